@@ -1,5 +1,6 @@
 //! `make bench`: Lockstep beside bare requests, kubectl and kustomize, on the same real servers.
 
+mod bill;
 mod cases;
 mod floor;
 mod relay;

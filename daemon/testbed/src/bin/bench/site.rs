@@ -48,7 +48,7 @@ impl Spoke {
             cluster,
         };
         // A new server is slow at first, which must not count against whoever goes first.
-        spoke.floor_for(50).await;
+        spoke.floor_for(workload::APPS).await;
         spoke
     }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// How often a long measurement is repeated.
-pub const ROUNDS: usize = 3;
+const ROUNDS: usize = 3;
 /// Long enough for the bookkeeping that follows a sync.
 pub const SETTLING: Duration = Duration::from_secs(5);
 
@@ -12,6 +12,15 @@ pub async fn timed(work: impl Future) -> Duration {
     let began = Instant::now();
     work.await;
     began.elapsed()
+}
+
+/// The results of a measurement that is made several times, one after the other.
+pub async fn rounds<T>(mut measure: impl AsyncFnMut() -> T) -> Vec<T> {
+    let mut results = Vec::new();
+    for _ in 0..ROUNDS {
+        results.push(measure().await);
+    }
+    results
 }
 
 /// The middle one, or the greater of the two in the middle.

@@ -7,12 +7,13 @@ use std::{
 
 use lockstep_testbed::{Folder, Run, manifest};
 use serde_json::json;
+use tokio::time::sleep;
 
 use crate::{
     relay::Relay,
     site::{SET, Spoke, lockstep},
     table::Row,
-    timing::{ROUNDS, median, timed},
+    timing::{median, rounds, timed},
     workload::{self, APPS},
 };
 
@@ -26,11 +27,11 @@ struct Contest<'a> {
 }
 
 impl<'a> Contest<'a> {
-    fn new(spoke: &'a Spoke, kubeconfig: &Path) -> Self {
+    async fn new(spoke: &'a Spoke, kubeconfig: &Path) -> Self {
         Self {
             spoke,
             kubeconfig: kubeconfig.to_owned(),
-            manifests: manifests().0,
+            manifests: folder_of(standard_files()).await,
         }
     }
 
@@ -54,14 +55,18 @@ impl<'a> Contest<'a> {
     }
 }
 
-/// The standard set's folder, and the paths in it.
-fn manifests() -> (Folder, Vec<String>) {
-    let (folder, mut paths) = (Folder::create(), Vec::new());
-    for (path, yaml) in workload::apps(APPS).iter().map(workload::file) {
-        folder.write(&path, yaml);
-        paths.push(path);
+/// A folder of these files, which is no longer new: Lockstep reads none that changed a moment ago.
+async fn folder_of(files: impl IntoIterator<Item = (String, String)>) -> Folder {
+    let folder = Folder::create();
+    for (path, yaml) in files {
+        folder.write(path, yaml);
     }
-    (folder, paths)
+    sleep(Duration::from_secs(1)).await;
+    folder
+}
+
+fn standard_files() -> Vec<(String, String)> {
+    workload::apps(APPS).iter().map(workload::file).collect()
 }
 
 /// Lockstep's time and its rival's.
@@ -80,7 +85,7 @@ impl Round {
     /// Each time is taken right beside its rival's, on a new cluster.
     async fn run() -> Self {
         let spoke = Spoke::start().await;
-        let contest = Contest::new(&spoke, spoke.account.kubeconfig());
+        let contest = Contest::new(&spoke, spoke.account.kubeconfig()).await;
         let (ours, theirs) = (contest.namespace().await, contest.namespace().await);
         let (apply, delete) = (format!("apply {SET} -f ."), format!("delete {SET}"));
 
@@ -120,10 +125,7 @@ impl Round {
 }
 
 pub async fn apply() -> Vec<Row> {
-    let mut rounds = Vec::new();
-    for _ in 0..ROUNDS {
-        rounds.push(Round::run().await);
-    }
+    let rounds = rounds(Round::run).await;
     let medians = |pair: fn(&Round) -> Pair| {
         [0, 1].map(|side| median(rounds.iter().map(|round| pair(round)[side])))
     };
@@ -159,13 +161,13 @@ pub async fn apply() -> Vec<Row> {
 pub async fn remote() -> Vec<Row> {
     let (spoke, folder) = (Spoke::start().await, Folder::create());
     let relay = Relay::start(&spoke.cluster, REMOTE_DELAY).await;
-    let contest = Contest::new(&spoke, &folder.write("kubeconfig", &relay.kubeconfig));
-    let mut ours = Vec::new();
-    for _ in 0..ROUNDS {
+    let contest = Contest::new(&spoke, &folder.write("kubeconfig", &relay.kubeconfig)).await;
+    let ours = rounds(async || {
         let namespace = contest.namespace().await;
         let apply = format!("apply {namespace} -f .");
-        ours.push(contest.lockstep(&namespace, &apply).await);
-    }
+        contest.lockstep(&namespace, &apply).await
+    })
+    .await;
     let namespace = contest.namespace().await;
     let kubectl = contest.kubectl(&namespace, "apply --server-side").await;
     let case = "first apply with dry runs, 50 ms away";
@@ -173,15 +175,17 @@ pub async fn remote() -> Vec<Row> {
 }
 
 pub async fn kustomize() -> Vec<Row> {
-    let (folder, paths) = manifests();
-    let kustomization = json!({"namespace": SET, "resources": paths});
-    folder.write("kustomization.yaml", manifest::print([&kustomization]));
+    let mut files = standard_files();
+    let paths: Vec<_> = files.iter().map(|(path, _)| path).collect();
+    let kustomization = manifest::print([&json!({"namespace": SET, "resources": paths})]);
+    files.push(("kustomization.yaml".to_owned(), kustomization));
+    let folder = folder_of(files).await;
     let build = |run: Run| timed(run.arg("build").arg(folder.path()).succeed());
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-    for _ in 0..ROUNDS {
-        ours.push(build(Run::program(lockstep())).await);
-        theirs.push(build(Run::tool("kustomize")).await);
-    }
+    let pair = async || {
+        let ours = build(Run::program(lockstep())).await;
+        (ours, build(Run::tool("kustomize")).await)
+    };
+    let (ours, theirs): (Vec<_>, Vec<_>) = rounds(pair).await.into_iter().unzip();
     let (case, rival) = ("build a kustomization", ("kustomize", median(theirs)));
     vec![Row::faster(case, median(ours), 1.0, rival)]
 }

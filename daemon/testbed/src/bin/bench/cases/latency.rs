@@ -8,7 +8,7 @@ use tokio::time::sleep;
 use crate::{
     site::{SET, Site, Spoke, synced},
     table::Row,
-    timing::{ROUNDS, median, timed},
+    timing::{median, rounds, timed},
     workload::{self, APPS},
 };
 
@@ -62,10 +62,7 @@ impl Change {
 
 pub async fn change() -> Vec<Row> {
     let spoke = Spoke::start().await;
-    let mut floors = Vec::new();
-    for _ in 0..ROUNDS {
-        floors.push(spoke.floor_for(APPS).await);
-    }
+    let floors = rounds(async || spoke.floor_for(APPS).await).await;
     let small = Change::measure(&spoke, APPS).await;
     drop(spoke);
     let large = Change::measure(&Spoke::start().await, 10 * APPS).await;

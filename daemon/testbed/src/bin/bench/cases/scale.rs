@@ -1,4 +1,4 @@
-//! Many sets, and many clusters. Each is timed once, from the start of the daemon.
+//! Many sets, and many clusters. Each round is timed from the start of the daemon, on new servers.
 
 use std::time::{Duration, Instant};
 
@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::{
+    bill::Bill,
     site::{Site, Spoke, synced},
     table::Row,
-    timing::{SETTLING, shown, timed},
+    timing::{SETTLING, median, rounds, timed},
     usage, workload,
 };
 
@@ -31,16 +32,35 @@ fn builds(daemon: &Daemon) -> usize {
     entries.filter(|it| it["message"] == "rendered").count()
 }
 
-/// Says how much of a time is the daemon's own work, as the servers share its cores.
-fn tell_share(daemon: &Daemon, took: Duration) {
-    let used = shown(usage::processor_time(daemon.process()));
-    eprintln!(
-        "  the daemon used {used} of processor time in {}",
-        shown(took)
-    );
+/// One round of [`sets`].
+struct ManySets {
+    took: Duration,
+    floor: Duration,
+    /// For a commit that touches one set.
+    builds: usize,
+    /// For the same commit.
+    writes_for_others: usize,
 }
 
 pub async fn sets() -> Vec<Row> {
+    let rounds = rounds(many_sets).await;
+    let took = median(rounds.iter().map(|round| round.took));
+    let floor = median(rounds.iter().map(|round| round.floor));
+    let builds = rounds.iter().map(|round| round.builds);
+    let builds = builds.max_by_key(|builds| builds.abs_diff(1)).unwrap_or(0);
+    let others = rounds.iter().map(|round| round.writes_for_others).sum();
+    let (case, commit) = (
+        "1,000 new sets of four objects on a hub",
+        "a commit that touches one of them: builds",
+    );
+    vec![
+        Row::within(case, took, 4.0, ("the floor for 4,000", floor)),
+        Row::new(commit, builds.to_string(), "1", builds == 1),
+        Row::at_most("… writes for the other 999, their status aside", others, 0),
+    ]
+}
+
+async fn many_sets() -> ManySets {
     let (hub, spoke) = tokio::join!(Cluster::start_bare(), Spoke::start());
     let site = Site::with_hub(&hub).await;
     site.add_spoke(&spoke).await;
@@ -48,8 +68,9 @@ pub async fn sets() -> Vec<Row> {
         site.add_set(&set, &set, &spoke.namespace).await;
     }
     let revision = site.commit(&workload::apps(SETS));
-    let floor = ("the floor for 4,000", spoke.floor_for(SETS).await);
+    let floor = spoke.floor_for(SETS).await;
 
+    let bill = Bill::open([("the hub", &hub), ("the target", &spoke.cluster)]);
     let began = Instant::now();
     let launch = site
         .launch()
@@ -57,7 +78,7 @@ pub async fn sets() -> Vec<Row> {
     let daemon = launch.start().await;
     all_synced(&daemon, SETS, &revision, 1).await;
     let took = began.elapsed();
-    tell_share(&daemon, took);
+    bill.print(&daemon, took, floor);
 
     // The hub's status and Events trail the syncs.
     let mut on_hub = hub.audit();
@@ -88,16 +109,35 @@ pub async fn sets() -> Vec<Row> {
         + news(&on_hub)
             .matching(|it| it.subresource != "status" && is_about_another(it))
             .len();
-    let commit = "a commit that touches one of them: builds";
+    ManySets {
+        took,
+        floor,
+        builds: built,
+        writes_for_others: others,
+    }
+}
+
+/// One round of [`clusters`].
+struct ManyClusters {
+    took: Duration,
+    floor: Duration,
+    peak_memory: f64,
+}
+
+pub async fn clusters() -> Vec<Row> {
+    let rounds = rounds(many_clusters).await;
+    let took = median(rounds.iter().map(|round| round.took));
+    let floor = median(rounds.iter().map(|round| round.floor));
+    let peaks = rounds.iter().map(|round| round.peak_memory);
+    let case = "50 sets of one object on 200 clusters, which share 4 API servers";
     vec![
-        Row::within("1,000 new sets of four objects on a hub", took, 4.0, floor),
-        Row::new(commit, built.to_string(), "1", built == 1),
-        Row::at_most("… writes for the other 999, their status aside", others, 0),
+        Row::within(case, took, 6.0, ("the floor for 10,000", floor)),
+        Row::memory("… peak memory", peaks.fold(0.0, f64::max), 250.0),
     ]
 }
 
 /// Each TargetCluster is one namespace on one of a few API servers.
-pub async fn clusters() -> Vec<Row> {
+async fn many_clusters() -> ManyClusters {
     let spokes = join_all((0..API_SERVERS).map(|_| Spoke::start())).await;
     let site = Site::with_files();
     let objects: Vec<_> = (0..SETS_PER_CLUSTER)
@@ -119,16 +159,17 @@ pub async fn clusters() -> Vec<Row> {
         site.add_set(&set, &set, "${cluster.name}").await;
     }
     let revision = site.commit(&objects);
-    let floor = ("the floor for 10,000", timed(join_all(floors)).await);
+    let floor = timed(join_all(floors)).await;
 
+    let bill = Bill::open(spokes.iter().map(|spoke| ("a target", &spoke.cluster)));
     let began = Instant::now();
     let daemon = site.launch().start().await;
     all_synced(&daemon, SETS_PER_CLUSTER, &revision, CLUSTERS).await;
     let took = began.elapsed();
-    tell_share(&daemon, took);
-    let case = "50 sets of one object on 200 clusters, which share 4 API servers";
-    vec![
-        Row::within(case, took, 6.0, floor),
-        Row::memory("… peak memory", usage::peak_memory(daemon.process()), 250.0),
-    ]
+    bill.print(&daemon, took, floor);
+    ManyClusters {
+        took,
+        floor,
+        peak_memory: usage::peak_memory(daemon.process()),
+    }
 }
