@@ -14,20 +14,12 @@ struct SnapshotTree(fetch::Tree);
 
 impl Tree for SnapshotTree {
     fn entry(&self, path: &TreePath) -> Option<Entry> {
-        Some(match self.0.entry(path.as_str()).transpose()? {
-            Ok(fetch::Entry::File { id, .. }) => Entry::File(ContentId(id.0)),
-            Ok(fetch::Entry::Directory) => Entry::Folder,
-            Err(error) => Entry::Unusable(error.to_string()),
-        })
+        self.0.entry(path.as_str()).transpose().map(entry)
     }
 
-    fn list(&self, folder: &TreePath) -> Vec<String> {
-        self.0
-            .list(folder.as_str())
-            .into_iter()
-            .flatten()
-            .map(String::from)
-            .collect()
+    fn list(&self, folder: &TreePath) -> Vec<(&str, Entry)> {
+        let entries = self.0.entries(folder.as_str()).into_iter().flatten();
+        entries.map(|(name, found)| (name, entry(found))).collect()
     }
 
     fn read(&self, file: &TreePath) -> io::Result<Bytes> {
@@ -38,5 +30,13 @@ impl Tree for SnapshotTree {
                 fetch::TreeError::Unreadable { .. } => io::Error::other(error),
                 _ => io::Error::new(io::ErrorKind::InvalidData, error),
             })
+    }
+}
+
+fn entry(found: Result<fetch::Entry, fetch::TreeError>) -> Entry {
+    match found {
+        Ok(fetch::Entry::File { id, .. }) => Entry::File(ContentId(id.0)),
+        Ok(fetch::Entry::Directory) => Entry::Folder,
+        Err(error) => Entry::Unusable(error.to_string()),
     }
 }

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use ahash::HashMapExt as _;
 use bytes::Bytes;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -42,7 +43,9 @@ impl<'a> Context<'a> {
             host: input.host,
             source: Files::new(Arc::clone(input.tree), ""),
             previous,
-            parsed: RefCell::default(),
+            parsed: RefCell::new(ParsedFiles::with_capacity(
+                previous.map_or(0, ParsedFiles::len),
+            )),
             remotes: RefCell::default(),
             capabilities: RefCell::default(),
             hasher: RefCell::default(),

@@ -1,7 +1,7 @@
 //! What kind of folder this is, and the search for the files of one that holds manifests.
 
 use crate::{
-    Entry, Error, Reason, Result, TreePath,
+    ContentId, Entry, Error, Reason, Result, TreePath,
     context::Context,
     ignored::{self, Ignored},
     tree::Files,
@@ -16,15 +16,19 @@ pub(crate) enum Format {
     Plain,
 }
 
+/// The files that show a folder's format, in order of precedence.
+const SIGNS: [(&str, Format); 5] = [
+    ("kustomization.yaml", Format::Kustomization),
+    ("kustomization.yml", Format::Kustomization),
+    ("Kustomization", Format::Kustomization),
+    ("Chart.yaml", Format::Chart),
+    ("Kptfile", Format::Package),
+];
+const PACKAGE_IGNORE: &str = ".krmignore";
+
 impl Format {
     pub(crate) fn of(files: &Files, folder: &TreePath) -> Result<Self> {
-        for (name, format) in [
-            ("kustomization.yaml", Self::Kustomization),
-            ("kustomization.yml", Self::Kustomization),
-            ("Kustomization", Self::Kustomization),
-            ("Chart.yaml", Self::Chart),
-            ("Kptfile", Self::Package),
-        ] {
+        for (name, format) in SIGNS {
             if files.is_file(&folder.join(name)?)? {
                 return Ok(format);
             }
@@ -36,7 +40,7 @@ impl Format {
 /// One find of [`search`].
 pub(crate) enum Found {
     /// A YAML or JSON file.
-    File(TreePath),
+    File(TreePath, ContentId),
     /// A subfolder that is written for a tool. It was not entered.
     Folder(TreePath, Format),
 }
@@ -77,17 +81,26 @@ impl Search<'_> {
         let files = &self.context.source;
         let mut ignored = above.with(files, folder, ignored::FILE_NAME)?;
         if self.in_package {
-            ignored = ignored.with(files, folder, ".krmignore")?;
+            ignored = ignored.with(files, folder, PACKAGE_IGNORE)?;
         }
+        self.walk(folder, &ignored)
+    }
+
+    fn walk(&mut self, folder: &TreePath, ignored: &Ignored) -> Result<()> {
+        let files = &self.context.source;
         for (path, entry) in files.list(folder, may_hold_manifests)? {
             let may_be_folder = !matches!(entry, Entry::File(_));
             if self.context.spec.exclude.contains(&path) || ignored.covers(&path, may_be_folder) {
                 continue;
             }
             match entry {
-                Entry::File(_) => self.found.push(Found::File(path)),
+                Entry::File(id) => self.found.push(Found::File(path, id)),
+                // For most folders, one look saves asking for each of those files.
+                Entry::Folder if files.list(&path, steers_the_search)?.is_empty() => {
+                    self.walk(&path, ignored)?;
+                }
                 Entry::Folder => match self.format(&path)? {
-                    Format::Plain => self.enter(&path, &ignored)?,
+                    Format::Plain => self.enter(&path, ignored)?,
                     format => self.found.push(Found::Folder(path, format)),
                 },
                 Entry::Unusable(why) => return Err(Error::new(Reason::InvalidPath, why)),
@@ -107,6 +120,11 @@ impl Search<'_> {
             Format::Plain
         })
     }
+}
+
+fn steers_the_search(name: &str, _: &Entry) -> bool {
+    [ignored::FILE_NAME, PACKAGE_IGNORE].contains(&name)
+        || SIGNS.iter().any(|(sign, _)| *sign == name)
 }
 
 fn may_hold_manifests(name: &str, entry: &Entry) -> bool {

@@ -1,6 +1,8 @@
 //! Files of plain manifests, each parsed once for as long as its content stays the same.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
+
+use ahash::HashMap;
 
 use crate::{
     ContentId, Manifest, Origin, Result, TreePath, context::Context, document::Sorted,
@@ -18,8 +20,8 @@ pub(crate) struct ParsedFile {
 }
 
 /// The objects in one file of the source.
-pub(crate) fn file(context: &Context, path: &TreePath) -> Result<Vec<Manifest>> {
-    let id = context.source.depend_on(path)?;
+pub(crate) fn file(context: &Context, path: &TreePath, id: ContentId) -> Result<Vec<Manifest>> {
+    context.source.depend_on(path, id);
     let known = context
         .previous
         .and_then(|parsed| parsed.get(path))

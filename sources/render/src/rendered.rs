@@ -89,18 +89,24 @@ pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
 
 fn build(context: &Context) -> Result<Vec<Manifest>> {
     let Context { spec, source, .. } = context;
-    let (folder, format) = match source.require(&spec.path)? {
-        Entry::File(_) => (spec.path.parent().unwrap_or_default(), None),
-        _ => (spec.path.clone(), Some(Format::of(source, &spec.path)?)),
+    let (folder, found) = match source.require(&spec.path)? {
+        Entry::File(id) => (
+            spec.path.parent().unwrap_or_default(),
+            Found::File(spec.path.clone(), id),
+        ),
+        _ => (
+            spec.path.clone(),
+            Found::Folder(spec.path.clone(), Format::of(source, &spec.path)?),
+        ),
     };
     let refuse =
         |message| Err(Error::new(Reason::HelmFailed, message).at(&source.origin(&spec.path)));
     let overlay = (!spec.overlay.is_empty()).then(|| Value::Object(spec.overlay.clone()).into());
-    let mut manifests = match (format, &spec.helm.chart) {
-        (Some(Format::Chart), None) => {
+    let mut manifests = match (found, &spec.helm.chart) {
+        (Found::Folder(_, Format::Chart), None) => {
             Manifest::from_documents(helm::release(context, source, &folder)?)
         }
-        (Some(Format::Chart), Some(_)) => {
+        (Found::Folder(_, Format::Chart), Some(_)) => {
             return refuse(
                 "this is a chart and build.helm.chart names another, so the values could be meant for either",
             );
@@ -110,12 +116,12 @@ fn build(context: &Context) -> Result<Vec<Manifest>> {
                 "there are settings for Helm, but no Chart.yaml here and no build.helm.chart",
             );
         }
-        (Some(Format::Kustomization), None) => {
+        (Found::Folder(_, Format::Kustomization), None) => {
             return kustomize::build(context, &folder, overlay.as_ref())
                 .map(Manifest::from_documents);
         }
-        (Some(format), _) => build_folder(context, &folder, format)?,
-        (None, _) => plain::file(context, &spec.path)?,
+        (Found::Folder(_, format), _) => build_folder(context, &folder, format)?,
+        (Found::File(path, id), _) => plain::file(context, &path, id)?,
     };
     if let Some(chart) = &spec.helm.chart {
         let documents = helm::release(context, &context.remote(chart)?, &TreePath::default())?;
@@ -143,8 +149,8 @@ fn build_folder(context: &Context, folder: &TreePath, format: Format) -> Result<
             let mut manifests = Vec::new();
             for found in folder::search(context, folder)? {
                 manifests.extend(match found {
-                    Found::File(path) if values_files.contains(&path) => continue,
-                    Found::File(path) => plain::file(context, &path)?,
+                    Found::File(path, _) if values_files.contains(&path) => continue,
+                    Found::File(path, id) => plain::file(context, &path, id)?,
                     Found::Folder(path, format) => build_folder(context, &path, format)?,
                 });
             }

@@ -125,11 +125,12 @@ impl Scan {
     /// Reads the files that `builder` does not have yet.
     pub(super) fn read_into(&self, builder: &mut Builder) -> Result<()> {
         for (path, found) in &self.entries {
+            let in_tree = path.to_string_lossy();
             let node = match found {
                 Found::Folder => Node::folder(),
                 Found::Link(target) => Node::Link(target.to_string_lossy().into()),
                 Found::Unreadable(kind) => Node::Unreadable(*kind),
-                Found::File(stamp) => match builder.reuse(stamp) {
+                Found::File(stamp) => match builder.reuse(&in_tree, stamp) {
                     Some(known) => known,
                     None => match File::open(self.root.join(path)) {
                         Ok(file) => builder.store(file, Some(*stamp))?,
@@ -137,7 +138,7 @@ impl Scan {
                     },
                 },
             };
-            builder.insert(&path.to_string_lossy(), node)?;
+            builder.insert(&in_tree, node)?;
         }
         Ok(())
     }

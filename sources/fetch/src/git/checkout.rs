@@ -51,9 +51,10 @@ pub(super) fn checkout(
             let (path, id) = (format!("{folder}{}", entry.filename), entry.oid.to_owned());
             well_formed &=
                 is_one_name(entry.filename) && names.insert(path[folder.len()..].to_owned());
+            let in_tree = [prefix, &path].concat();
             let node = match entry.mode.kind() {
                 EntryKind::Tree => stamp(id)
-                    .and_then(|stamp| builder.reuse_folder(&stamp))
+                    .and_then(|stamp| builder.reuse_folder(&in_tree, &stamp))
                     .unwrap_or_else(|| {
                         folders.push((format!("{path}/"), id));
                         Node::folder()
@@ -69,10 +70,10 @@ pub(super) fn checkout(
                     if path == ".gitmodules" {
                         checkout.gitmodules = store.read(id, Kind::Blob)?;
                     }
-                    file(store, id, builder)?
+                    file(store, id, &in_tree, builder)?
                 }
             };
-            builder.insert(&format!("{prefix}{path}"), node)?;
+            builder.insert(&in_tree, node)?;
         }
         read.extend(stamp(id).map(|stamp| (folder, stamp)));
     }
@@ -93,9 +94,9 @@ fn stamp(id: ObjectId) -> Option<Stamp> {
     id.as_bytes().try_into().ok()
 }
 
-fn file(store: &Store, id: ObjectId, builder: &mut Builder) -> Result<Node> {
+fn file(store: &Store, id: ObjectId, path: &str, builder: &mut Builder) -> Result<Node> {
     let stamp = stamp(id);
-    match stamp.and_then(|stamp| builder.reuse(&stamp)) {
+    match stamp.and_then(|stamp| builder.reuse(path, &stamp)) {
         Some(known) => Ok(known),
         None => builder.store(store.read(id, Kind::Blob)?.as_slice(), stamp),
     }

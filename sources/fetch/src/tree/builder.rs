@@ -23,7 +23,10 @@ pub(crate) type Stamp = [u8; 20];
 pub(crate) struct Builder {
     root: Folder,
     spool: Arc<Spool>,
-    stamped: HashMap<Stamp, Node>,
+    /// The revision before, whose contents are in the same spool.
+    previous: Option<Tree>,
+    /// The files that were stored for this revision.
+    stored: HashMap<Stamp, Node>,
     limits: Limits,
     bytes: u64,
     entries: usize,
@@ -42,9 +45,14 @@ impl Builder {
         let Some(previous) = previous.filter(worth_sharing) else {
             return Ok(Self::on(Arc::new(Spool::new(&dir)), options.limits));
         };
-        let mut builder = Self::on(Arc::clone(&previous.0.spool), options.limits);
-        builder.remember(&previous.0.root);
-        Ok(builder)
+        Ok(Self::after(previous, options.limits))
+    }
+
+    fn after(previous: &Tree, limits: Limits) -> Self {
+        Self {
+            previous: Some(previous.clone()),
+            ..Self::on(Arc::clone(&previous.0.spool), limits)
+        }
     }
 
     pub(super) fn in_memory(limits: Limits) -> Self {
@@ -55,39 +63,34 @@ impl Builder {
         Self {
             root: Folder::default(),
             spool,
-            stamped: HashMap::new(),
+            previous: None,
+            stored: HashMap::new(),
             limits,
             bytes: 0,
             entries: 0,
         }
     }
 
-    fn remember(&mut self, node: &Node) {
-        let stamp = match node {
-            Node::File(blob) => blob.stamp,
-            Node::Folder(folder) => {
-                let children = folder.children.values();
-                children.for_each(|child| self.remember(child));
-                folder.stamp
-            }
-            Node::Link(_) | Node::Unreadable(_) => None,
-        };
-        self.stamped
-            .extend(stamp.map(|stamp| (stamp, node.clone())));
+    /// What the revision before had at `path`, through no link.
+    fn previously_at(&self, path: &str) -> Option<&Node> {
+        let root = &self.previous.as_ref()?.0.root;
+        path.split('/').try_fold(root, |node, name| match node {
+            Node::Folder(folder) => folder.children.get(name),
+            _ => None,
+        })
     }
 
-    /// The file with this stamp, if its content is already here.
-    pub(crate) fn reuse(&self, stamp: &Stamp) -> Option<Node> {
-        let known = self.stamped.get(stamp);
-        known.filter(|node| matches!(node, Node::File(_))).cloned()
+    /// The file with this stamp, if it was at `path` in the revision before or has been stored since.
+    pub(crate) fn reuse(&self, path: &str, stamp: &Stamp) -> Option<Node> {
+        let is_same = |node: &&Node| matches!(node, Node::File(blob) if blob.stamp == Some(*stamp));
+        let known = self.previously_at(path).filter(is_same);
+        known.or_else(|| self.stored.get(stamp)).cloned()
     }
 
-    /// The folder with this stamp and all that is in it, if the revision before had one.
-    pub(crate) fn reuse_folder(&self, stamp: &Stamp) -> Option<Node> {
-        let known = self.stamped.get(stamp);
-        known
-            .filter(|node| matches!(node, Node::Folder(_)))
-            .cloned()
+    /// The folder with this stamp and all that is in it, if it was at `path` in the revision before.
+    pub(crate) fn reuse_folder(&self, path: &str, stamp: &Stamp) -> Option<Node> {
+        let is_same = |node: &&Node| matches!(node, Node::Folder(it) if it.stamp == Some(*stamp));
+        self.previously_at(path).filter(is_same).cloned()
     }
 
     /// Stamps the folder at `path`, for as long as nothing in it changes.
@@ -116,7 +119,7 @@ impl Builder {
             extent,
             stamp,
         });
-        self.remember(&file);
+        self.stored.extend(stamp.map(|stamp| (stamp, file.clone())));
         Ok(file)
     }
 
@@ -278,10 +281,7 @@ mod tests {
             first.insert(path, file).unwrap();
         }
         first.stamp_folder("base/", STAMP);
-        let first = first.finish();
-        let mut builder = Builder::on(Arc::clone(&first.0.spool), limits);
-        builder.remember(&first.0.root);
-        builder
+        Builder::after(&first.finish(), limits)
     }
 
     #[test]
@@ -306,7 +306,7 @@ mod tests {
             (default, "a".repeat(MAX_PATH_BYTES + 1)),
         ] {
             let mut builder = successor(limits);
-            let folder = builder.reuse_folder(&STAMP).unwrap();
+            let folder = builder.reuse_folder("base", &STAMP).unwrap();
             builder.insert("one", folder.clone()).unwrap();
             let refusal = builder.insert(&path, folder).unwrap_err();
             assert_eq!(refusal.kind(), Reason::SourceTooLarge, "{path}");
@@ -316,16 +316,15 @@ mod tests {
     #[test]
     fn a_change_in_a_reused_folder_stays_there_and_voids_its_stamp() {
         let mut builder = successor(Limits::default());
-        let folder = builder.reuse_folder(&STAMP).unwrap();
+        let folder = builder.reuse_folder("base", &STAMP).unwrap();
         builder.insert("copy", folder).unwrap();
         builder.insert("copy/deep/new", Node::folder()).unwrap();
-        let original = builder.reuse_folder(&STAMP).unwrap();
+        let original = builder.reuse_folder("base", &STAMP).unwrap();
         assert_eq!(original.size().entries, 4);
 
         let second = builder.finish();
         assert_eq!(second.read("copy/deep/b").unwrap(), b"12345");
-        let mut third = Builder::in_memory(Limits::default());
-        third.remember(&second.0.root);
-        assert!(third.reuse_folder(&STAMP).is_none());
+        let third = Builder::after(&second, Limits::default());
+        assert!(third.reuse_folder("copy", &STAMP).is_none());
     }
 }

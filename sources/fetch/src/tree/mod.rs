@@ -98,6 +98,20 @@ pub(crate) struct Blob {
     stamp: Option<Stamp>,
 }
 
+impl Node {
+    /// What it is, unless it is a link or cannot be read.
+    fn entry(&self) -> Option<Entry> {
+        match self {
+            Self::File(blob) => Some(Entry::File {
+                id: blob.id,
+                size: blob.extent.len,
+            }),
+            Self::Folder(_) => Some(Entry::Directory),
+            Self::Link(_) | Self::Unreadable(_) => None,
+        }
+    }
+}
+
 /// The files of a snapshot. Clones are cheap.
 ///
 /// Paths are relative to the root, with `/` between names; `""` and `"."` are the root. Links are
@@ -127,11 +141,7 @@ impl Tree {
     /// What is at `path`, if anything. This does no I/O.
     pub fn entry(&self, path: &str) -> Result<Option<Entry>, TreeError> {
         match self.resolve(path) {
-            Ok(Node::File(blob)) => Ok(Some(Entry::File {
-                id: blob.id,
-                size: blob.extent.len,
-            })),
-            Ok(_) => Ok(Some(Entry::Directory)),
+            Ok(node) => Ok(node.entry()),
             Err(TreeError::NotFound(_)) => Ok(None),
             Err(error) => Err(error),
         }
@@ -139,8 +149,27 @@ impl Tree {
 
     /// The names in the folder at `path`, in byte order. This does no I/O.
     pub fn list(&self, path: &str) -> Result<impl Iterator<Item = &str> + use<'_>, TreeError> {
+        Ok(self.children(path)?.keys().map(AsRef::as_ref))
+    }
+
+    /// Like [`Self::list`], with what each name leads to.
+    pub fn entries<'a>(
+        &'a self,
+        path: &str,
+    ) -> Result<impl Iterator<Item = (&'a str, Result<Entry, TreeError>)>, TreeError> {
+        let children = self.children(path)?.iter();
+        Ok(children.filter_map(move |(name, node)| {
+            let followed = || {
+                let child = format!("{path}/{name}");
+                self.entry(child.trim_start_matches('/')).transpose()
+            };
+            Some((&**name, node.entry().map(Ok).or_else(followed)?))
+        }))
+    }
+
+    fn children(&self, path: &str) -> Result<&Children, TreeError> {
         match self.resolve(path)? {
-            Node::Folder(folder) => Ok(folder.children.keys().map(AsRef::as_ref)),
+            Node::Folder(folder) => Ok(&folder.children),
             _ => Err(TreeError::NotADirectory(path.into())),
         }
     }
@@ -263,6 +292,8 @@ mod tests {
             ["a.yaml"]
         );
         assert_eq!(tree.entry("prod/link/b.yaml"), Ok(None));
+        let listed: Vec<_> = tree.entries("prod").unwrap().collect();
+        assert_eq!(listed, [("link", Ok(Entry::Directory))]);
     }
 
     #[test]
@@ -275,6 +306,8 @@ mod tests {
             ("link", TreeError::Loop(path())),
         ] {
             let tree = tree_with_link(target);
+            let listed: Vec<_> = tree.entries("prod").unwrap().collect();
+            assert_eq!(listed, [("link", Err(error.clone()))]);
             assert_eq!(tree.entry("prod/link"), Err(error));
             assert_eq!(tree.read("base/a.yaml").unwrap(), b"a: 1");
         }

@@ -32,7 +32,7 @@ fn hydrate(context: &Context, folder: &TreePath) -> Result<Vec<Document>> {
     let kptfile = Kptfile::parse(context, folder, &documents)?;
     for found in folder::search_package(context, folder)? {
         documents.extend(match found {
-            Found::File(path) => read(context, &path)?,
+            Found::File(path, _) => read(context, &path)?,
             Found::Folder(path, _) => hydrate(context, &path)?,
         });
     }

@@ -66,7 +66,7 @@ impl Files {
 
     /// The content of a file, as it is in the tree.
     pub(crate) fn read(&self, path: &TreePath) -> Result<Bytes> {
-        self.depend_on(path)?;
+        self.depend_on(path, self.content_id(path)?);
         self.tree.read(path).map_err(|cause| {
             let error = Error::new(Reason::ReadFailed, format!("{}{cause}", self.prefix));
             if cause.kind() == io::ErrorKind::InvalidData {
@@ -78,9 +78,12 @@ impl Files {
     }
 
     /// Records a file as read, for a caller that still has its content from an earlier build.
-    pub(crate) fn depend_on(&self, path: &TreePath) -> Result<ContentId> {
+    pub(crate) fn depend_on(&self, path: &TreePath, id: ContentId) {
+        self.seen.borrow_mut().depend_on(path, id);
+    }
+
+    fn content_id(&self, path: &TreePath) -> Result<ContentId> {
         if let Some(Entry::File(id)) = self.tree.entry(path) {
-            self.seen.borrow_mut().depend_on(path, id);
             return Ok(id);
         }
         self.require(path)?;
@@ -101,6 +104,6 @@ impl Files {
 
     /// Ends the recording.
     pub(crate) fn take_read_set(&self) -> ReadSet {
-        self.seen.take()
+        self.seen.take().finish()
     }
 }

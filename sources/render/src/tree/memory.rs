@@ -38,12 +38,10 @@ impl Tree for MemoryTree {
         found.or(path.is_root().then_some(Entry::Folder))
     }
 
-    fn list(&self, folder: &TreePath) -> Vec<String> {
-        self.folders
-            .get(folder)
-            .into_iter()
-            .flat_map(BTreeMap::keys)
-            .cloned()
+    fn list(&self, folder: &TreePath) -> Vec<(&str, Entry)> {
+        let children = self.folders.get(folder).into_iter().flatten();
+        children
+            .map(|(name, (entry, _))| (name.as_str(), entry.clone()))
             .collect()
     }
 

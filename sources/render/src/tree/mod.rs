@@ -20,8 +20,8 @@ pub trait Tree: Send + Sync {
     /// What is at `path`, if anything.
     fn entry(&self, path: &TreePath) -> Option<Entry>;
 
-    /// The names in a folder, in byte order.
-    fn list(&self, folder: &TreePath) -> Vec<String>;
+    /// What is in a folder, in the byte order of the names.
+    fn list(&self, folder: &TreePath) -> Vec<(&str, Entry)>;
 
     /// The content of a file. An error names the file, and is of kind `InvalidData` if it will stay.
     fn read(&self, file: &TreePath) -> io::Result<Bytes>;

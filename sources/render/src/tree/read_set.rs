@@ -1,7 +1,7 @@
 //! What a build saw of a tree: enough to tell whether another tree would look the same to it.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     mem::{self, Discriminant},
 };
 
@@ -19,7 +19,8 @@ type Kind = Discriminant<Entry>;
 pub(crate) struct ReadSet {
     probes: HashMap<TreePath, Option<Kind>>,
     listings: Vec<Listing>,
-    contents: BTreeMap<TreePath, ContentId>,
+    /// Once the build has ended, each file is here once, in the order of the paths.
+    contents: Vec<(TreePath, ContentId)>,
     listed: usize,
 }
 
@@ -61,7 +62,14 @@ impl ReadSet {
     }
 
     pub(super) fn depend_on(&mut self, file: &TreePath, id: ContentId) {
-        self.contents.insert(file.clone(), id);
+        self.contents.push((file.clone(), id));
+    }
+
+    pub(super) fn finish(mut self) -> Self {
+        self.contents.sort_by(|(a, _), (b, _)| a.cmp(b));
+        self.contents.dedup();
+        self.contents.shrink_to_fit();
+        self
     }
 
     /// Whether `tree` gives the same answer to every question that was asked. Reads no file.
@@ -92,11 +100,10 @@ fn entries(
     folder: &TreePath,
     filter: Filter,
 ) -> impl Iterator<Item = (TreePath, Entry)> {
-    tree.list(folder).into_iter().filter_map(move |name| {
-        let path = folder.join(&name).ok()?;
-        let entry = tree.entry(&path)?;
-        filter(&name, &entry).then_some((path, entry))
-    })
+    let listed = tree.list(folder).into_iter();
+    listed
+        .filter(move |(name, entry)| filter(name, entry))
+        .filter_map(|(name, entry)| Some((folder.join(name).ok()?, entry)))
 }
 
 fn without_content((path, entry): (TreePath, Entry)) -> (TreePath, Kind) {
