@@ -51,13 +51,21 @@ struct Tracker<S: Kind> {
     reported: Option<Arc<SetView>>,
 }
 
+/// How long a changed status waits to be written.
+#[derive(Clone, Copy)]
+struct Wait {
+    patience: Duration,
+    /// It also waits while another status is due before it, at this moment.
+    behind: Option<Instant>,
+}
+
 /// When to look at an object again even if nothing changes.
 type Again = Result<Option<Instant>, HubError>;
 
 impl Reporter<'_> {
     pub(super) async fn run(self, mut mirror: watch::Receiver<Mirror>) {
         let mut changes = self.board.changes();
-        let (mut sets, mut clusters) = (Vec::new(), Vec::new());
+        let (mut sets, mut clusters, mut first_due) = (Vec::new(), Vec::new(), None);
         loop {
             {
                 let mirror = mirror.borrow_and_update();
@@ -68,8 +76,12 @@ impl Reporter<'_> {
             let own_clusters = clusters.iter_mut().filter(|_| self.shard.is_none());
             let (for_clusters, for_sets) = tokio::join!(
                 round(own_clusters.map(|tracker| self.report_cluster(tracker))),
-                round(sets.iter_mut().map(|tracker| self.report_set(tracker))),
+                round(
+                    sets.iter_mut()
+                        .map(|tracker| self.report_set(tracker, first_due))
+                ),
             );
+            first_due = for_sets;
             sleep(BETWEEN_ROUNDS).await;
             let again = for_clusters.into_iter().chain(for_sets).min();
             tokio::select! {
@@ -80,7 +92,13 @@ impl Reporter<'_> {
         }
     }
 
-    async fn report_set(&self, tracker: &mut Tracker<RootSyncSetSpec>) -> Again {
+    /// A round writes only one of the statuses that are about to be outdated: the `first_due`. For
+    /// a thousand sets, they would cost the hub as much as the syncs cost the clusters.
+    async fn report_set(
+        &self,
+        tracker: &mut Tracker<RootSyncSetSpec>,
+        first_due: Option<Instant>,
+    ) -> Again {
         let stored = Arc::clone(&tracker.stored);
         if stored.shard.as_deref() != self.shard {
             return self.report_foreign_set(tracker).await;
@@ -103,19 +121,29 @@ impl Reporter<'_> {
             return Ok(None);
         }
         let before = tracker.status();
-        let status = summary::of_set(view.status(), before);
         let is_starting = |phase| matches!(phase, Phase::Pending | Phase::Applying);
+        let phases = || view.targets.iter().map(|target| target.phase);
         let is_finding_out = tracker.written.is_none()
             && before.observed_generation == view.generation
             && (view.release.is_none() || view.release == before.source.release)
-            && view.targets.iter().any(|target| is_starting(target.phase));
-        let patience = match (view.is(ConditionType::Reconciling), is_finding_out) {
+            && phases().any(is_starting);
+        let is_under_way = view.is(ConditionType::Reconciling);
+        let patience = match (is_under_way, is_finding_out) {
             (false, _) => Duration::ZERO,
             (true, false) => PATIENCE,
             (true, true) => TAKEOVER_PATIENCE,
         };
+        let is_fleeting = is_under_way && phases().all(is_starting);
+        let wait = Wait {
+            patience,
+            behind: first_due.filter(|_| is_fleeting),
+        };
+        if let Some(due) = tracker.held_until(wait) {
+            return Ok(Some(due));
+        }
+        let status = summary::of_set(view.status(), before);
         let news = events::of_set(&before.conditions, &status.conditions);
-        let again = tracker.write(self.hub, status, &news, patience).await?;
+        let again = tracker.write(self.hub, status, &news, wait).await?;
         tracker.reported = again.is_none().then_some(view);
         Ok(again)
     }
@@ -190,7 +218,11 @@ impl Reporter<'_> {
             (true, true) => TAKEOVER_PATIENCE,
         };
         let news = events::of_cluster(&before.conditions, &status.conditions);
-        tracker.write(self.hub, status, &news, patience).await
+        let wait = Wait {
+            patience,
+            behind: None,
+        };
+        tracker.write(self.hub, status, &news, wait).await
     }
 }
 
@@ -251,17 +283,17 @@ impl<S: Kind> Tracker<S> {
         self.written.as_ref().unwrap_or(&self.stored.status)
     }
 
-    /// Writes `status` if it differs, once differences have been waiting for `patience`.
-    async fn write(
-        &mut self,
-        hub: &Hub,
-        status: S::Status,
-        news: &[News],
-        patience: Duration,
-    ) -> Again {
+    /// When a status that waits is due, unless it may be written now.
+    fn held_until(&self, wait: Wait) -> Option<Instant> {
+        let due = self.waiting? + wait.patience;
+        (due > Instant::now() || wait.behind.is_some_and(|first| first < due)).then_some(due)
+    }
+
+    /// Writes `status` if it differs, once differences have waited long enough.
+    async fn write(&mut self, hub: &Hub, status: S::Status, news: &[News], wait: Wait) -> Again {
         if status != *self.status() {
-            let due = *self.waiting.get_or_insert_with(Instant::now) + patience;
-            if due > Instant::now() {
+            self.waiting.get_or_insert_with(Instant::now);
+            if let Some(due) = self.held_until(wait) {
                 return Ok(Some(due));
             }
             hub.put_status::<S>(&self.stored.key, ("uid", &self.stored.uid), &status)

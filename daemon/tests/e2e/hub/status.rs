@@ -1,6 +1,6 @@
 //! What the hub is told.
 
-use lockstep_testbed::{condition, eventually};
+use lockstep_testbed::{Fault, condition, eventually};
 use serde_json::{Value, json};
 
 use super::{CLUSTER, HOME, Hub, SET};
@@ -96,6 +96,23 @@ async fn the_status_follows_the_fleet_and_is_written_only_when_it_changes() {
         warning["message"].as_str().unwrap().contains("web.yaml"),
         "{warning}"
     );
+}
+
+#[tokio::test]
+async fn each_of_many_sets_that_stay_under_way_gets_its_turn_to_say_so() {
+    let hub = Hub::with_spokes(1).await;
+    hub.fleet.repository.http().set_fault(Some(Fault::Hang));
+    let names: Vec<_> = (0..12).map(|number| format!("set-{number}")).collect();
+    for name in &names {
+        hub.apply_set(HOME, name, &json!({})).await;
+    }
+
+    let _daemon = hub.start().await;
+
+    for name in &names {
+        let message = hub.reason(SET, HOME, name, "Pending").await;
+        assert_eq!(message, "spoke-0: pending");
+    }
 }
 
 #[tokio::test]
