@@ -5,6 +5,7 @@
 //! observed and recorded state into a [`ChangeSet`], has `execute` carry that out, and returns a
 //! [`Report`].
 
+mod blocking;
 mod client;
 mod cluster;
 mod diff;
@@ -36,7 +37,7 @@ pub use health::{Diagnosis, Health, HealthSummary, InvalidRule, Log, Logs, Membe
 pub use inventory::InventorySummary;
 #[cfg(feature = "fuzzing")]
 pub use inventory::fuzzing;
-pub use object::{GroupKind, InvalidObject, KeyParts, Object, ObjectKey};
+pub use object::{CLUSTER_SELECTOR, GroupKind, InvalidObject, KeyParts, Object, ObjectKey};
 pub use plan::ChangeSet;
 pub use policy::{
     Account, Adopt, Approvals, Budget, DeletionPolicy, DriftMode, HealthRule, IgnoreRule,

@@ -1,6 +1,6 @@
 //! `spec.apply`: how a set's objects are applied, watched and repaired.
 
-use lockstep_sync::{Adopt, DriftMode, HealthRule, IgnoreRule, Scope, Validation};
+use lockstep_sync::{Adopt, DriftMode, HealthRule, IgnoreRule, Policy, Scope, Validation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -59,20 +59,21 @@ impl Apply {
 
 impl Default for Apply {
     fn default() -> Self {
+        let policy = Policy::default();
         Self {
-            namespace: "default".into(),
-            create_namespace: false,
-            scope: Scope::default(),
+            namespace: policy.namespace,
+            create_namespace: policy.create_namespace,
+            scope: policy.scope,
             selector: None,
             service_account_name: None,
-            validation: Validation::default(),
-            adopt: Adopt::default(),
-            recreate: false,
-            drift: DriftMode::default(),
-            ignore: Vec::new(),
-            wait: true,
-            health: Vec::new(),
-            timeout: Period::from_secs(5 * 60),
+            validation: policy.validation,
+            adopt: policy.adopt,
+            recreate: policy.recreate,
+            drift: policy.drift,
+            ignore: policy.ignore,
+            wait: policy.wait,
+            health: policy.health,
+            timeout: Period::from_secs(policy.timeout.as_secs()),
         }
     }
 }

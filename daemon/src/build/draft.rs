@@ -1,12 +1,12 @@
 //! The first step of a build: the source rendered, and not yet fitted to a cluster.
 
 use std::{
-    collections::HashMap,
     mem, ptr,
     sync::{Arc, Weak},
     time::Instant,
 };
 
+use ahash::HashMap;
 use lockstep_fetch::Snapshot;
 use lockstep_render::{Input, Manifest, Rendered, Spec};
 use parking_lot::Mutex;

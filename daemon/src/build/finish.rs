@@ -1,10 +1,11 @@
 //! The second step of a build: a draft fitted to one cluster.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     sync::{Arc, Weak},
 };
 
+use ahash::{HashMap, HashMapExt as _};
 use lockstep_render::{Secrets, variables::Variables};
 use lockstep_sync::Object;
 use sha2::{Digest, Sha256};

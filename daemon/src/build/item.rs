@@ -7,12 +7,10 @@ use lockstep_render::{
     Manifest, Reason,
     variables::{self, Variables},
 };
-use lockstep_sync::{Object, parse_selector};
+use lockstep_sync::{CLUSTER_SELECTOR, Object, parse_selector};
 use serde_json::Value;
 
 use super::{BuildError, hook::Role};
-
-const CLUSTER_SELECTOR: &str = "lockstep.dev/cluster-selector";
 
 #[derive(Debug)]
 pub(super) struct Item {

@@ -1,10 +1,8 @@
 //! One target's window on its cluster: the kinds that it uses, and the watches on them.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::sync::Arc;
 
+use ahash::{HashMap, HashMapExt as _, HashSet};
 use futures::future::join_all;
 use serde_json::Value;
 
@@ -142,7 +140,9 @@ impl View {
             .find(|(known, _)| *known == resource)
         {
             Some((_, by_namespace)) => drop(by_namespace.insert(namespace, watch)),
-            None => self.watches.push((resource, [(namespace, watch)].into())),
+            None => self
+                .watches
+                .push((resource, HashMap::from_iter([(namespace, watch)]))),
         }
     }
 
@@ -183,11 +183,8 @@ impl View {
         });
     }
 
-    fn subscription(&self, resource: &Resource, key: &ObjectKey) -> Option<&Subscription> {
-        let (_, by_namespace) = self
-            .watches
-            .iter()
-            .find(|(known, _)| **known == *resource)?;
+    fn subscription(&self, resource: &Arc<Resource>, key: &ObjectKey) -> Option<&Subscription> {
+        let (_, by_namespace) = self.watches.iter().find(|(known, _)| known == resource)?;
         by_namespace
             .get(&None)
             .or_else(|| by_namespace.get(&key.namespace))
@@ -212,7 +209,12 @@ impl View {
     }
 
     /// Reduces an object that a request returned and, if it is ours, shows it to the watch.
-    pub(crate) fn note(&self, resource: &Resource, key: &ObjectKey, object: &Value) -> Arc<Live> {
+    pub(crate) fn note(
+        &self,
+        resource: &Arc<Resource>,
+        key: &ObjectKey,
+        object: &Value,
+    ) -> Arc<Live> {
         let live = Arc::new(self.reduce(key, object));
         if let Some(subscription) = self
             .subscription(resource, key)

@@ -55,7 +55,6 @@ pub(crate) struct Run<'a> {
     pub(crate) halt: CancellationToken,
     pub(crate) neighbours: Neighbours,
     pub(crate) report: Report,
-
     /// Deleted objects that were not gone yet, with their versions.
     pub(crate) departing: Vec<(ObjectKey, String)>,
 }

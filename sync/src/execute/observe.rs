@@ -1,10 +1,11 @@
 //! Gathers the facts that planning needs. The watches have nearly all of them.
 
-use std::collections::HashSet;
+use ahash::{HashMapExt as _, HashSet};
 
 use super::Run;
 use crate::{
     Error, Object, ObjectKey, Removal,
+    blocking::pass_over,
     cluster::discovery::Served,
     inventory::{self, Standing},
     object::well_known::{CRD, NAMESPACE},
@@ -29,12 +30,10 @@ impl Run<'_> {
         );
         self.view.discover(unknown, false).await;
         self.view.expect_definitions(objects);
-        let placed = match plan::place(
-            objects,
-            &self.view.kinds,
-            self.policy,
-            self.view.cluster.bounds(),
-        ) {
+        let (kinds, bounds) = (&self.view.kinds, self.view.cluster.bounds());
+        let placed = match pass_over(objects.len(), || {
+            plan::place(objects, kinds, self.policy, bounds)
+        }) {
             Ok(placed) => placed,
             Err(refusals) => return ChangeSet::refused(refusals),
         };
@@ -43,7 +42,9 @@ impl Run<'_> {
             .map(|placed| (&placed.key, placed.object.version()))
             .collect();
         let observed = self.observe(&sought).await;
-        let mut changes = plan::plan_writes(placed, applied, self.facts(&observed));
+        let mut changes = pass_over(placed.len(), || {
+            plan::plan_writes(placed, applied, self.facts(&observed))
+        });
         if changes.errors().next().is_none() {
             let placed = changes
                 .writes
@@ -150,21 +151,7 @@ impl Run<'_> {
     async fn observe(&mut self, sought: &[Sought<'_>]) -> Observed {
         let unwatched = self.view.unwatched(sought.iter().copied());
         self.view.watch(unwatched).await;
-        let mut observed = Observed::with_capacity(sought.len());
-        let mut missing = Vec::new();
-        for (index, (key, version)) in sought.iter().enumerate() {
-            match (self.view.live(key, version), self.inventory.get(key)) {
-                (Some(live), _) => drop(observed.insert((*key).clone(), Ok(live))),
-                (None, Some(entry))
-                    if !(entry.expires
-                        && entry.standing == Standing::Declared
-                        && self.view.sees(key, version)) =>
-                {
-                    missing.push(index);
-                }
-                (None, _) => {}
-            }
-        }
+        let (mut observed, missing) = pass_over(sought.len(), || self.look_up(sought));
         let (client, view) = (&self.client(missing.len()), &*self.view);
         let read = |index: usize| async move {
             let (key, version) = sought[index];
@@ -198,6 +185,26 @@ impl Run<'_> {
             observed.extend(result.transpose().map(|live| (key.clone(), live)));
         }
         observed
+    }
+
+    /// What the watches have, and the indexes of the members that they lack.
+    fn look_up(&self, sought: &[Sought<'_>]) -> (Observed, Vec<usize>) {
+        let mut observed = Observed::with_capacity(sought.len());
+        let mut missing = Vec::new();
+        for (index, (key, version)) in sought.iter().enumerate() {
+            match (self.view.live(key, version), self.inventory.get(key)) {
+                (Some(live), _) => drop(observed.insert((*key).clone(), Ok(live))),
+                (None, Some(entry))
+                    if !(entry.expires
+                        && entry.standing == Standing::Declared
+                        && self.view.sees(key, version)) =>
+                {
+                    missing.push(index);
+                }
+                (None, _) => {}
+            }
+        }
+        (observed, missing)
     }
 
     async fn holdings(&self, leavers: &Observed) -> Holdings {

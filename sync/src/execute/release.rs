@@ -1,6 +1,6 @@
 //! Carries out the change set of a release: refuse, or apply and then prune.
 
-use std::collections::HashSet;
+use ahash::HashSet;
 
 use super::Run;
 use crate::{

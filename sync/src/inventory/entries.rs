@@ -1,6 +1,8 @@
 //! An inventory's entries: found by hash, and listed in the order of their keys.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use ahash::HashMap;
 
 use super::Entry;
 use crate::ObjectKey;
@@ -22,7 +24,7 @@ impl Entries {
         self.by_key.is_empty()
     }
 
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &ObjectKey> + Clone {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &ObjectKey> {
         self.order.iter()
     }
 

@@ -55,10 +55,12 @@ pub(super) struct Row {
 }
 
 pub(super) fn head_metadata(inventory: &Inventory) -> Value {
-    let keys = inventory.entries.keys();
-    let kinds: BTreeSet<_> = keys.clone().map(|key| &key.kind).collect();
-    let kinds: BTreeSet<_> = kinds.into_iter().map(ToString::to_string).collect();
-    let mut namespaces: BTreeSet<_> = keys.filter_map(|key| key.namespace.as_deref()).collect();
+    // Keys are ordered by kind and namespace, so one of each run will do.
+    let mut keys: Vec<_> = inventory.entries.keys().collect();
+    keys.dedup_by_key(|key| (&key.kind, &key.namespace));
+    let kinds: BTreeSet<_> = keys.iter().map(|key| key.kind.to_string()).collect();
+    let namespaces = keys.iter().filter_map(|key| key.namespace.as_deref());
+    let mut namespaces: BTreeSet<_> = namespaces.collect();
     namespaces.remove(inventory.namespace.as_str());
     let mut annotations = json!({
         SET: inventory.set.to_string(),

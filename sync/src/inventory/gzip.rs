@@ -1,7 +1,7 @@
 //! gzip, with coders that are used again.
 //!
-//! A coder's state is one large aligned block. glibc does not fit a new one into the hole that the
-//! last one left, so a coder for each inventory costs a large fleet hundreds of megabytes.
+//! A coder's state is hundreds of kilobytes, which take longer to set up than most inventories do
+//! to pack.
 
 use std::io::{self, Cursor, Read as _};
 

@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::{
     Inventory,
     format::{self, Head, ID, SECRET_TYPE},
-    store::{secrets, unblocked},
+    store::secrets,
 };
 use crate::{
     ObjectKey, Record, Result, SetId,
+    blocking::unblocked,
     client::{Client, Request},
 };
 

@@ -2,7 +2,6 @@
 
 use futures::future::{join_all, try_join_all};
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 
 use super::{
     Inventory, Stored, Unsaved,
@@ -11,7 +10,8 @@ use super::{
 };
 use crate::{
     Error, ObjectKey, Reason, Result, SetId,
-    client::{ApiError, Client, Request, escape},
+    blocking::unblocked,
+    client::{ApiError, Client, Priority, Request, escape},
 };
 
 /// With more changes than this in the head, the chunks are written anew.
@@ -21,23 +21,6 @@ const CHUNK_ENTRIES: usize = 1500;
 
 pub(super) fn secrets(namespace: &str) -> String {
     format!("/api/v1/namespaces/{}/secrets", escape(namespace))
-}
-
-/// Keeps compression and parsing off the async threads.
-pub(super) async fn unblocked<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    // When a whole fleet saves at once, each thread that this starts would need a coder of its own.
-    static TURNS: Semaphore = Semaphore::const_new(4);
-    let turn = TURNS.acquire().await;
-    let work = move || {
-        let _turn = turn;
-        work()
-    };
-    match tokio::task::spawn_blocking(work).await {
-        Ok(result) => result,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // The runtime is shutting down, and is about to drop this task too.
-        Err(_) => std::future::pending().await,
-    }
 }
 
 impl Inventory {
@@ -107,7 +90,9 @@ impl Inventory {
             result = self.commit(client).await;
         }
         if result.as_ref().is_err_and(ApiError::is_object_missing) {
-            Box::pin(create_namespace(client, &self.namespace)).await?;
+            // It goes ahead of the other sets' first saves, which would all fail as this one did.
+            let urgent = client.with_priority(Priority::Urgent);
+            Box::pin(create_namespace(&urgent, &self.namespace)).await?;
             result = self.commit(client).await;
         }
         result.map_err(|error| self.failure("write", &error))

@@ -6,10 +6,12 @@ use serde_json::Value;
 
 use crate::ObjectKey;
 
+/// The annotation that keeps an object to the clusters whose labels match it.
+pub const CLUSTER_SELECTOR: &str = "lockstep.dev/cluster-selector";
+
 const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 const MUTATION: &str = "client.lifecycle.config.k8s.io/mutation";
-const CLUSTER_SELECTOR: &str = "lockstep.dev/cluster-selector";
 const RECREATE: &str = "lockstep.dev/recreate";
 const TIMEOUT: &str = "lockstep.dev/timeout";
 

@@ -1,14 +1,8 @@
 //! The identity of an object. Its API version is no part of it.
 
-use std::{
-    cmp::Ordering,
-    fmt,
-    hash::{BuildHasher as _, Hash, Hasher, RandomState},
-    ops::Deref,
-    str::FromStr,
-    sync::{Arc, LazyLock},
-};
+use std::{fmt, ops::Deref, str::FromStr};
 
+use internment::ArcIntern;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A kind within its API group. Written `Kind.group`, or `Kind` in the core group.
@@ -72,16 +66,11 @@ impl<'de> Deserialize<'de> for GroupKind {
 
 /// Names one object on a cluster. Prints as `deployment.apps/web in shop`.
 ///
-/// A sync looks every member up several times, so a key is cheap to clone and hashed only once.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
+/// A sync looks every member up several times. Equal keys share one allocation, so cloning, hashing
+/// and testing for equality read no text.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(from = "KeyParts")]
-pub struct ObjectKey(Arc<Hashed>);
-
-#[derive(PartialEq, Eq)]
-struct Hashed {
-    hash: u64,
-    parts: KeyParts,
-}
+pub struct ObjectKey(ArcIntern<KeyParts>);
 
 /// What an [`ObjectKey`] consists of.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -122,9 +111,7 @@ impl ObjectKey {
 
 impl From<KeyParts> for ObjectKey {
     fn from(parts: KeyParts) -> Self {
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        let hash = HASHER.hash_one(&parts);
-        Self(Arc::new(Hashed { hash, parts }))
+        Self(ArcIntern::new(parts))
     }
 }
 
@@ -132,25 +119,7 @@ impl Deref for ObjectKey {
     type Target = KeyParts;
 
     fn deref(&self) -> &KeyParts {
-        &self.0.parts
-    }
-}
-
-impl Hash for ObjectKey {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0.hash);
-    }
-}
-
-impl Ord for ObjectKey {
-    fn cmp(&self, other: &Self) -> Ordering {
-        KeyParts::cmp(self, other)
-    }
-}
-
-impl PartialOrd for ObjectKey {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
+        &self.0
     }
 }
 

@@ -7,11 +7,15 @@ mod normalise;
 mod traits;
 pub(crate) mod well_known;
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+pub use directives::CLUSTER_SELECTOR;
 pub use key::{GroupKind, KeyParts, ObjectKey};
 
 pub(crate) use traits::{Role, labels, scale_target};
@@ -25,6 +29,8 @@ pub struct Object(Arc<Parsed>);
 
 struct Parsed {
     key: ObjectKey,
+    /// Its key on the first cluster that it was placed on, which is likely to be the next one too.
+    placed: OnceLock<ObjectKey>,
     version: String,
     origin: String,
     /// Text takes a tenth of the memory of a tree, and only changed objects are read again.
@@ -62,6 +68,7 @@ impl Object {
             traits: Traits::read(&normal, &key.kind),
             directives,
             key,
+            placed: OnceLock::new(),
             version,
             origin,
         })))
@@ -90,6 +97,12 @@ impl Object {
     /// The manifest as it was given.
     pub fn to_json(&self) -> Value {
         serde_json::from_str(&self.0.json).expect("the text was written from a JSON value")
+    }
+
+    /// Its identity in `namespace`.
+    pub(crate) fn key_within(&self, namespace: Option<&str>) -> ObjectKey {
+        let first = self.0.placed.get_or_init(|| self.key().within(namespace));
+        first.within(namespace)
     }
 
     /// The manifest as it is applied, but for the set's label.

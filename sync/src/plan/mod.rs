@@ -8,7 +8,9 @@ mod place;
 mod prune;
 mod write;
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
+
+use ahash::HashMap;
 
 pub(crate) use place::{Placed, breach_of_scope, place};
 pub(crate) use prune::{Holdings, Prune, Prunes, Verdict, leavers, plan_prunes};

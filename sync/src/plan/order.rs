@@ -1,6 +1,6 @@
 //! Sorts a release into stages. The objects of one stage are applied at the same time.
 
-use std::collections::HashMap;
+use ahash::{HashMap, HashMapExt as _};
 
 use super::place::{Placed, refusal};
 use crate::{

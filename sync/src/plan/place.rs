@@ -1,7 +1,6 @@
 //! Gives each object of a release its identity on one cluster, or says why it has no place there.
 
-use std::collections::{HashMap, HashSet};
-
+use ahash::{HashMap, HashMapExt as _, HashSet};
 use kube::core::SelectorExt as _;
 
 use super::order;
@@ -108,7 +107,7 @@ fn identify(
         ));
     }
     let namespace = key.namespace.as_deref().unwrap_or(&policy.namespace);
-    let key = key.within(resource.namespaced.then_some(namespace));
+    let key = object.key_within(resource.namespaced.then_some(namespace));
     let traits = object.traits();
     let (reason, problem) = if let Some(problem) = breach_of_scope(&key, policy, bounds) {
         (Reason::OutOfScope, problem)

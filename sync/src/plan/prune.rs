@@ -1,10 +1,8 @@
 //! What becomes of the members that are no longer declared.
 
-use std::{
-    cmp::Reverse,
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{cmp::Reverse, sync::Arc};
+
+use ahash::{HashMap, HashSet};
 
 use super::{
     Facts, Occasion, hold,

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep_until};
 use super::Target;
 use crate::{
     Health, HealthSummary, Member, ObjectKey,
+    blocking::pass_over,
     inventory::{Entry, Standing},
     live::Live,
     plan::{breach_of_scope, has_drifted},
@@ -84,11 +85,11 @@ impl Target {
 
     /// The declared members, each with its state.
     pub fn members(&self) -> Vec<Member> {
-        self.inventory
-            .entries()
+        let entries = self.inventory.entries();
+        let members = entries
             .iter()
-            .filter_map(|(key, entry)| self.member(key, entry))
-            .collect()
+            .filter_map(|(key, entry)| self.member(key, entry));
+        pass_over(entries.len(), || members.collect())
     }
 
     /// The objects of the inventory that are no longer declared: held, kept, or being deleted.
@@ -217,9 +218,12 @@ impl Target {
             .chain(unready.keys())
             .chain(&*suspects)
             .chain(&*departed);
-        for key in known.cloned().collect::<Vec<_>>() {
-            self.reassess(&key);
-        }
+        let known: Vec<_> = known.cloned().collect();
+        pass_over(known.len(), || {
+            for key in &known {
+                self.reassess(key);
+            }
+        });
         self.reassess_changed();
     }
 

@@ -47,7 +47,20 @@ impl Target {
             &cluster.bounds().inventory_namespace,
         )
         .await?;
-        let mut target = Self {
+        let mut target = Self::with_inventory(cluster, inventory, policy);
+        Box::pin(target.watch_members()).await?;
+        Ok(target)
+    }
+
+    /// Like [`Self::open`] with no request, for a set that [`Cluster::inventories`] has just not
+    /// listed. If it has an inventory after all, the first write finds that out.
+    pub fn vacant(cluster: &Cluster, set: SetId, policy: Policy) -> Self {
+        let inventory = Inventory::empty(set, &cluster.bounds().inventory_namespace);
+        Self::with_inventory(cluster, inventory, policy)
+    }
+
+    fn with_inventory(cluster: &Cluster, inventory: Inventory, policy: Policy) -> Self {
+        Self {
             view: View::new(cluster, inventory.label(), &policy),
             view_is_stale: false,
             policy,
@@ -57,9 +70,7 @@ impl Target {
             drift_log: DriftLog::default(),
             neighbours: cluster.claims().subscribe(),
             departing: Vec::new(),
-        };
-        Box::pin(target.watch_members()).await?;
-        Ok(target)
+        }
     }
 
     /// Takes effect with the next operation.
@@ -193,7 +204,6 @@ impl Target {
             halt: cancel.child_token(),
             neighbours: self.neighbours.borrow().clone(),
             report: Report::default(),
-
             departing: Vec::new(),
         }
     }

@@ -1,7 +1,6 @@
 //! Takes a set off a cluster.
 
-use std::collections::HashSet;
-
+use ahash::HashSet;
 use tokio_util::sync::CancellationToken;
 
 use super::Target;
@@ -35,7 +34,7 @@ impl Target {
         self.neighbours.mark_unchanged();
         let mut run = self.run(Priority::Normal, cancel);
         let occasion = Occasion::Removal(removal);
-        let prunes = run.plan_prunes(&HashSet::new(), occasion).await;
+        let prunes = run.plan_prunes(&HashSet::default(), occasion).await;
         prunes.refusals().for_each(|refusal| run.fail(refusal));
         if run.report.errors.is_empty() && !cancel.is_cancelled() {
             run.prune(prunes, occasion).await;

@@ -1,7 +1,8 @@
 //! Keeps a store current: list, then watch. Where the account may not, it asks on a timer.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
+use ahash::{HashMap, HashMapExt as _};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use tokio::time::{Instant, sleep, timeout};

@@ -1,7 +1,8 @@
 //! What one watch knows. An object's state only moves forward, whoever reports it first.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
+use ahash::{HashMap, HashMapExt as _};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Notify, watch};

@@ -49,6 +49,23 @@ async fn the_head_is_an_applyset_parent() {
 }
 
 #[tokio::test]
+async fn a_target_that_was_taken_for_vacant_finds_its_inventory_before_it_writes() {
+    let site = Site::shared().await;
+    let mut set = site.open("shop").await;
+    let kept = site.config_map("kept", "1");
+    set.sync(&[kept.clone(), site.config_map("old", "1")]).await;
+    set.target = Target::vacant(&site.cluster, Site::id("shop"), Policy::default());
+
+    let report = set.sync(&[kept, site.config_map("new", "1")]).await;
+
+    assert_eq!(
+        changes(&report),
+        ["configmap/new created", "configmap/old pruned"]
+    );
+    assert_eq!(set.target.record().releases.len(), 2);
+}
+
+#[tokio::test]
 async fn a_damaged_or_newer_inventory_stops_the_target() {
     let site = Site::shared().await;
     site.open("shop").await.sync(&site.config_maps(1)).await;

@@ -1,6 +1,6 @@
 //! A server may offer one object in two API groups. Only its UID shows that it is the same.
 
-use std::collections::{HashMap, HashSet};
+use ahash::{HashMap, HashSet};
 
 use super::{Candidate, Keep};
 use crate::{ObjectKey, inventory::Inventory};

@@ -1,6 +1,6 @@
 //! Deleting a Namespace or a CRD deletes all that is in it, so it must hold nothing that stays.
 
-use std::collections::HashSet;
+use ahash::HashSet;
 
 use super::{Fate, Keep};
 use crate::{
