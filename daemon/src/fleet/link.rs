@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Context;
+use super::{Context, roll_call::RollCall};
 use crate::{
     api::{ConditionStatus, ConditionType, Key, Label, TargetCluster, TargetClusterStatus},
     backoff::Backoff,
@@ -23,6 +23,8 @@ use crate::{
 pub struct Line {
     /// The engine's handle on the cluster.
     pub cluster: Cluster,
+    /// Tells the first targets which of them have no inventory to read.
+    pub roll_call: RollCall,
     settings: Arc<Settings>,
     server: Arc<str>,
 }
@@ -53,6 +55,7 @@ impl Line {
                 observer: Some(Arc::new(move |verb, code| metrics.api_request(verb, code))),
                 ..ClusterOptions::new(config)
             }),
+            roll_call: RollCall::new(),
             settings: Arc::new(settings),
         })
     }
@@ -70,6 +73,7 @@ pub(super) struct Link {
     pub(super) residents: Register,
     spec: watch::Sender<Arc<TargetCluster>>,
     monitor: AbortOnDropHandle<()>,
+    survey: Option<AbortOnDropHandle<()>>,
 }
 
 /// The sets that this daemon has put on a cluster, or may have.
@@ -103,7 +107,6 @@ impl Link {
         cluster: &Arc<TargetCluster>,
         specs: &Specs,
         context: &Arc<Context>,
-        surveyed: &Arc<Notify>,
     ) -> Self {
         let current = old.as_ref().and_then(|link| link.line.as_ref().ok());
         let line = Self::line_to(cluster, specs, current, context).await;
@@ -120,23 +123,26 @@ impl Link {
         residents.lock().surveying = line.is_ok();
         let spec = watch::Sender::new(cluster.clone());
         let report = report(spec.subscribe(), line.clone(), context.clone());
-        let survey = line.clone().ok().map(|line| {
-            survey(
-                cluster.key(),
-                line.cluster,
-                residents.clone(),
-                context.clone(),
-                surveyed.clone(),
-            )
-        });
-        let monitor = AbortOnDropHandle::new(tokio::spawn(async {
-            tokio::join!(report, futures::future::OptionFuture::from(survey));
-        }));
         Self {
             line,
             residents,
             spec,
-            monitor,
+            monitor: AbortOnDropHandle::new(tokio::spawn(report)),
+            survey: None,
+        }
+    }
+
+    /// Starts to ask the cluster which sets it holds, unless this link has done so.
+    pub(super) fn survey(&mut self, context: &Arc<Context>, surveyed: &Arc<Notify>) {
+        if let (Ok(line), None) = (&self.line, &self.survey) {
+            let survey = survey(
+                self.spec.borrow().key(),
+                line.clone(),
+                self.residents.clone(),
+                context.clone(),
+                surveyed.clone(),
+            );
+            self.survey = Some(AbortOnDropHandle::new(tokio::spawn(survey)));
         }
     }
 
@@ -159,8 +165,10 @@ impl Link {
 
     /// Ends the link. Once this returns, it posts nothing more.
     pub(super) async fn close(self) -> Register {
-        self.monitor.abort();
-        self.monitor.await.ok();
+        for task in self.survey.into_iter().chain([self.monitor]) {
+            task.abort();
+            task.await.ok();
+        }
         self.residents
     }
 }
@@ -232,7 +240,7 @@ fn log_change(cluster: &Key, before: &TargetClusterStatus, ready: ConditionStatu
 /// `lockstep apply` or another daemon wrote is not ours to remove.
 async fn survey(
     key: Key,
-    cluster: Cluster,
+    line: Line,
     residents: Register,
     context: Arc<Context>,
     surveyed: Arc<Notify>,
@@ -246,7 +254,9 @@ async fn survey(
     };
     let mut backoff = Backoff::default();
     loop {
-        let listed = cluster.inventories().await;
+        let roll_call = line.roll_call.begin();
+        let listed = line.cluster.inventories().await;
+        roll_call.answer(listed.as_deref().ok());
         let news = {
             let mut residents = residents.lock();
             residents

@@ -5,6 +5,7 @@
 
 mod assignment;
 mod link;
+mod roll_call;
 pub mod twins;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -18,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use assignment::{Assignment, Placement};
 pub use link::Line;
+pub use roll_call::{RollCall, Vacancy};
 
 use self::link::Link;
 use crate::{
@@ -103,6 +105,10 @@ impl Fleet {
         }
         self.link_clusters(specs).await;
         self.assign_sets(specs).await;
+        // Only now, so that the new sets' targets are in time for the roll call.
+        for link in self.links.values_mut() {
+            link.survey(&self.context, &self.surveyed);
+        }
         self.post_refusals(specs);
         self.context.board.post_loaded(specs.problems.clone());
     }
@@ -110,13 +116,7 @@ impl Fleet {
     async fn link_clusters(&mut self, specs: &Specs) {
         let mut old = std::mem::take(&mut self.links);
         for (key, cluster) in &specs.clusters {
-            let link = Link::update(
-                old.remove(key),
-                cluster,
-                specs,
-                &self.context,
-                &self.surveyed,
-            );
+            let link = Link::update(old.remove(key), cluster, specs, &self.context);
             self.links.insert(key.clone(), link.await);
         }
         for (key, link) in old {

@@ -157,7 +157,7 @@ impl Reconciler {
         self.trigger.accept(&assignment.set, Timestamp::now());
         self.builds.configure(&assignment, &self.slots);
         self.assignment = assignment;
-        self.stake_claims();
+        self.stake_claims(&self.wants());
     }
 
     /// One pass. Returns when the clock alone calls for the next.
@@ -166,13 +166,9 @@ impl Reconciler {
         slot::find_twins(&mut self.slots);
         self.feed.consider_installed(&self.slots);
         self.builds.want(self.origin());
-        self.stake_claims();
+        let wants = self.wants();
+        self.stake_claims(&wants);
         self.dependencies.read(&self.assignment.set);
-        let wants = self
-            .slots
-            .keys()
-            .map(|key| self.builds.want_on(key))
-            .collect();
         let awaited = |key: &Key, want: &Want| self.awaited(key, want);
         let steering = steer::steer(
             &self.assignment.set,
@@ -194,6 +190,12 @@ impl Reconciler {
             .chain(steering.wake_at)
             .chain(plan_ends);
         deadlines.filter(|moment| *moment > now).min()
+    }
+
+    /// One for each slot, in their order.
+    fn wants(&self) -> Vec<Want> {
+        let clusters = self.slots.keys();
+        clusters.map(|key| self.builds.want_on(key)).collect()
     }
 
     /// What to build the release from, or why there is nothing if that is known.
@@ -231,7 +233,7 @@ impl Reconciler {
     }
 
     /// Tells the other sets on each cluster what this one declares, so that none prunes it.
-    fn stake_claims(&mut self) {
+    fn stake_claims(&mut self, wants: &[Want]) {
         // A pinned set follows no source, so none must wait for it to reach a revision.
         let set = &self.assignment.set;
         let pinned = set
@@ -240,8 +242,9 @@ impl Reconciler {
             .as_ref()
             .map(|_| format!("pinned {}", set.key()));
         let source = pinned.as_deref().unwrap_or(self.feed.key());
-        for (key, slot) in &mut self.slots {
-            slot.stake(source, &self.builds.want_on(key), self.builds.is_running());
+        let building = self.builds.is_running();
+        for (slot, want) in self.slots.values_mut().zip(wants) {
+            slot.stake(source, want, building);
         }
     }
 

@@ -119,7 +119,9 @@ impl Slot {
                 engine,
             };
             let orders = slot.orders(Directive::Wait, assignment);
-            (site.clone(), TargetTask::spawn(site, orders, news.clone()))
+            let vacancy = line.roll_call.ask(site.set_id());
+            let task = TargetTask::spawn(site.clone(), orders, vacancy, news.clone());
+            (site, task)
         });
         slot
     }

@@ -26,7 +26,7 @@ use crate::{
     api::Key,
     backoff::Backoff,
     board::Problem,
-    fleet::Context,
+    fleet::{Context, Vacancy},
     release::{Sealer, Workshop},
     specs::Specs,
 };
@@ -76,13 +76,13 @@ pub struct TargetTask {
 
 impl TargetTask {
     /// Starts the task, which tells `news` whenever it has observed something.
-    pub fn spawn(site: Site, orders: Orders, news: Arc<Notify>) -> Self {
+    pub fn spawn(site: Site, orders: Orders, vacancy: Option<Vacancy>, news: Arc<Notify>) -> Self {
         let orders = watch::Sender::new(orders);
         let (journal, observed) = Journal::new(site.clone(), news);
         let receiver = orders.subscribe();
         let task = tokio::spawn(async move {
             tokio::select! {
-                () = supervise(&site, &receiver, &journal) => {}
+                () = supervise(&site, &receiver, vacancy, &journal) => {}
                 () = relay_contact(&site, &journal) => {}
             }
         });
@@ -114,12 +114,22 @@ impl TargetTask {
 }
 
 /// Runs the worker, and starts it afresh after a panic, which so fails this target alone.
-async fn supervise(site: &Site, orders: &watch::Receiver<Orders>, journal: &Journal) {
+async fn supervise(
+    site: &Site,
+    orders: &watch::Receiver<Orders>,
+    mut vacancy: Option<Vacancy>,
+    journal: &Journal,
+) {
     let mut backoff = Backoff::default();
-    while AssertUnwindSafe(Box::pin(worker::run(site, orders.clone(), journal)))
-        .catch_unwind()
-        .await
-        .is_err()
+    while AssertUnwindSafe(Box::pin(worker::run(
+        site,
+        orders.clone(),
+        vacancy.take(),
+        journal,
+    )))
+    .catch_unwind()
+    .await
+    .is_err()
     {
         journal.broken(Problem::new(
             "InternalError",

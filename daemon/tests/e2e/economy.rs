@@ -1,6 +1,6 @@
 //! Work follows the change, not the size of what is synced.
 
-use lockstep_testbed::eventually;
+use lockstep_testbed::{eventually, manifest};
 use serde_json::json;
 
 use crate::harness::Fleet;
@@ -53,6 +53,31 @@ async fn one_change_in_200_costs_two_requests_and_a_cold_restart_none() {
         .by_user(spoke.account.user())
         .in_namespace(&fleet.namespace);
     assert_eq!(members.len(), members.named("app-0").len(), "{members:?}");
+}
+
+#[tokio::test]
+async fn a_new_target_of_one_object_costs_four_requests() {
+    let fleet = Fleet::shared(1).await;
+    let (names, spoke) = (["cart", "search", "shop"], &fleet.spokes[0]);
+    let inventories = manifest::namespace(&fleet.inventory_namespace);
+    spoke.cluster.apply(&inventories).await;
+    for name in names {
+        let manifest = fleet.config_map(name, "1");
+        fleet.repository.write(format!("{name}/app.yaml"), manifest);
+        fleet.write_set(name, &json!({"build": {"path": name}}));
+    }
+    let (revision, audit) = (fleet.repository.commit("Begin"), spoke.cluster.audit());
+
+    let daemon = fleet.start().await;
+
+    for name in names {
+        daemon.wait_until_ready(name, &revision).await;
+    }
+    let requests = audit.requests().by_user(spoke.account.user());
+    let own = requests
+        .matching(|it| !it.resource.is_empty() && !["list", "watch"].contains(&it.verb.as_str()));
+    assert_eq!(own.len(), 4 * names.len(), "{requests:?}");
+    assert_eq!(requests.verb("list").len(), 2, "{requests:?}");
 }
 
 #[tokio::test]

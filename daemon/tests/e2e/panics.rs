@@ -144,7 +144,7 @@ impl Rig {
             secrets: self.specs.clone(),
         };
         Running {
-            task: TargetTask::spawn(site, orders, Arc::default()),
+            task: TargetTask::spawn(site, orders, None, Arc::default()),
             release,
         }
     }

@@ -20,14 +20,20 @@ use super::{
 };
 use crate::{
     backoff::{self, Backoff},
+    fleet::Vacancy,
     release::Product,
 };
 
 /// Works until the shutdown. A target that has left its cluster rests until it is wanted again.
-pub(super) async fn run(site: &Site, mut orders: watch::Receiver<Orders>, journal: &Journal) {
+pub(super) async fn run(
+    site: &Site,
+    mut orders: watch::Receiver<Orders>,
+    mut vacancy: Option<Vacancy>,
+    journal: &Journal,
+) {
     let shutdown = &site.context.shutdown;
     while let Some(target) = shutdown
-        .run_until_cancelled(Box::pin(open(site, &mut orders, journal)))
+        .run_until_cancelled(Box::pin(open(site, &mut orders, vacancy.take(), journal)))
         .await
     {
         journal.opened();
@@ -39,8 +45,19 @@ pub(super) async fn run(site: &Site, mut orders: watch::Receiver<Orders>, journa
     }
 }
 
-/// Reads the inventory, for as long as it takes.
-async fn open(site: &Site, orders: &mut watch::Receiver<Orders>, journal: &Journal) -> Box<Target> {
+/// Reads the inventory, for as long as it takes, unless there is known to be none.
+async fn open(
+    site: &Site,
+    orders: &mut watch::Receiver<Orders>,
+    vacancy: Option<Vacancy>,
+    journal: &Journal,
+) -> Box<Target> {
+    if let Some(vacancy) = vacancy
+        && vacancy.is_certain().await
+    {
+        let policy = Policy::clone(&orders.borrow_and_update().policy);
+        return Box::new(Target::vacant(&site.engine, site.set_id(), policy));
+    }
     let (mut contact, mut retry) = (site.engine.contact(), Backoff::default());
     loop {
         let turn = site.engine.turn().await;
