@@ -2,9 +2,7 @@
 
 use std::{
     collections::HashMap,
-    num::NonZero,
     sync::{Arc, Weak},
-    thread,
     time::{Duration, Instant},
 };
 
@@ -12,7 +10,6 @@ use lockstep_fetch::{Fetcher, Snapshot};
 use lockstep_render::{Capabilities, Reason, Spec};
 use lockstep_sync::Cluster;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
 use super::{
     BuildError, BuildOptions, Built, Recipe,
@@ -20,6 +17,7 @@ use super::{
     finish::Finished,
     host::{Access, Host, Offer},
     snapshot_tree, spec,
+    turns::Turns,
 };
 use crate::{api::Key, causes, specs::Specs};
 
@@ -32,9 +30,7 @@ struct Shared {
     fetcher: Fetcher,
     options: BuildOptions,
     slots: Mutex<Slots>,
-    /// More than the cores, so that a small set does not queue behind a few large ones, and few
-    /// enough that a thousand sets do not start a thousand threads.
-    turns: Arc<Semaphore>,
+    turns: Turns,
 }
 
 /// What is known of the builds of one set and spec. Its lock makes the second cluster wait for the
@@ -75,13 +71,11 @@ struct Job {
 impl Builder {
     /// A builder that gets remote bases and charts through `fetcher`.
     pub fn new(fetcher: Fetcher, options: BuildOptions) -> Self {
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let turns = Arc::new(Semaphore::new((2 * cores).max(8)));
         Self(Arc::new(Shared {
             fetcher,
             options,
             slots: Mutex::default(),
-            turns,
+            turns: Turns::new(),
         }))
     }
 
@@ -137,7 +131,7 @@ impl Builder {
 
     async fn run(&self, job: &Arc<Job>, offer: Offer) -> Result<Arc<Built>, BuildError> {
         let mut known = Arc::clone(&job.slot).lock_owned().await;
-        let turn = Arc::clone(&self.0.turns).acquire_owned().await.ok();
+        let turn = self.0.turns.next(&job.recipe.set.key).await;
         let (shared, job, span) = (
             Arc::clone(&self.0),
             Arc::clone(job),
@@ -150,7 +144,7 @@ impl Builder {
                 fetcher: &shared.fetcher,
                 access: &job.access,
                 offer: &offer,
-                turn: Mutex::new(turn),
+                turn: Mutex::new(Some(turn)),
                 followed: Mutex::default(),
             };
             let (drafts, finished) = &mut *known;

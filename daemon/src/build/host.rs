@@ -8,9 +8,9 @@ use lockstep_fetch::{
 };
 use lockstep_render::{Capabilities, Error, Reason, Remote, Result, Tree};
 use parking_lot::Mutex;
-use tokio::{runtime::Handle, sync::OwnedSemaphorePermit};
+use tokio::runtime::Handle;
 
-use super::{BuildOptions, snapshot_tree};
+use super::{BuildOptions, snapshot_tree, turns::Turn};
 
 /// How to reach the remotes of one set.
 #[derive(Debug, Clone)]
@@ -70,7 +70,7 @@ pub(super) struct Host<'a> {
     pub(super) access: &'a Access,
     pub(super) offer: &'a Offer,
     /// Given up before any wait on another machine or program, which must not delay other sets.
-    pub(super) turn: Mutex<Option<OwnedSemaphorePermit>>,
+    pub(super) turn: Mutex<Option<Turn>>,
     pub(super) followed: Mutex<Followed>,
 }
 
@@ -178,7 +178,10 @@ impl lockstep_render::Host for Host<'_> {
     }
 
     fn helm(&self) -> &Path {
-        self.turn.lock().take();
+        // Helm has a queue of its own, which one set must not fill either.
+        if let Some(turn) = &mut *self.turn.lock() {
+            turn.stand_aside();
+        }
         self.options.helm.as_deref().unwrap_or(Path::new("helm"))
     }
 

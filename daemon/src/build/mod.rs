@@ -17,6 +17,7 @@ mod snapshot_tree;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 pub use builder::Builder;
 pub use error::BuildError;

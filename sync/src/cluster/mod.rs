@@ -140,10 +140,10 @@ impl Cluster {
             .open(set, set.label(&self.bounds().inventory_namespace), source)
     }
 
-    /// Waits until there is room for one more operation. A caller with thousands of targets takes
-    /// a turn for each, which bounds its memory. Cancel-safe.
-    pub async fn turn(&self) -> Turn {
-        self.0.turns.next().await
+    /// Waits until there is room for one more operation on so many objects. A caller with
+    /// thousands of targets takes a turn for each, which bounds its memory. Cancel-safe.
+    pub async fn turn(&self, objects: usize) -> Turn {
+        self.0.turns.next(objects).await
     }
 
     pub(crate) fn client(&self) -> &Client {

@@ -60,7 +60,7 @@ async fn open(
     }
     let (mut contact, mut retry) = (site.engine.contact(), Backoff::default());
     loop {
-        let turn = site.engine.turn().await;
+        let turn = site.engine.turn(1).await;
         let policy = Policy::clone(&orders.borrow_and_update().policy);
         match turn
             .spend(Box::pin(Target::open(&site.engine, site.set_id(), policy)))

@@ -24,12 +24,14 @@ pub(super) enum Obeyed {
 impl Worker<'_> {
     /// Waits for a turn on the cluster, unless the orders need none or are overruled meanwhile.
     pub(super) async fn obey_in_turn(&mut self, orders: &Orders) -> Obeyed {
-        if matches!(orders.directive, Directive::Wait | Directive::Stay) {
-            return Obeyed::Nothing;
-        }
+        let objects = match &orders.directive {
+            Directive::Wait | Directive::Stay => return Obeyed::Nothing,
+            Directive::Run(release) => release.product.built.objects.len(),
+            Directive::Restore(_) | Directive::Leave { .. } => self.target.health().total,
+        };
         let queued = self.site.context.metrics.queued("sync");
         let cancel = self.site.context.shutdown.child_token();
-        let turn = cancel.run_until_cancelled(self.site.engine.turn());
+        let turn = cancel.run_until_cancelled(self.site.engine.turn(objects));
         let Some(turn) = unless_overruled(turn, &cancel, self.orders, orders).await else {
             self.again = true;
             return Obeyed::Nothing;
