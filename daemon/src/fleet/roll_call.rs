@@ -1,10 +1,13 @@
 //! Lets one listing of a cluster's inventories spare each new target a request of its own.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use lockstep_sync::{InventorySummary, SetId};
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::{sync::oneshot, time::timeout};
+
+/// A listing that takes longer must not keep the targets from their own inventories.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 type Question = (SetId, oneshot::Sender<()>);
 
@@ -54,7 +57,7 @@ impl Begun {
 impl Vacancy {
     /// Whether the listing has shown that there is no inventory.
     pub async fn is_certain(self) -> bool {
-        self.0.await.is_ok()
+        matches!(timeout(PATIENCE, self.0).await, Ok(Ok(())))
     }
 }
 
@@ -64,7 +67,7 @@ mod tests {
 
     use super::*;
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn only_a_whole_listing_that_began_after_the_question_rules_an_inventory_out() {
         let id = |name| SetId::new("default", name);
         let roll_call = RollCall::new();
@@ -79,6 +82,9 @@ mod tests {
         }]));
         assert!(new.unwrap().is_certain().await);
         assert!(!old.unwrap().is_certain().await);
+
+        let stalled = RollCall::new();
+        assert!(!stalled.ask(id("new")).unwrap().is_certain().await);
 
         let failing = RollCall::new();
         let unanswered = failing.ask(id("new"));

@@ -119,7 +119,9 @@ impl Slot {
                 engine,
             };
             let orders = slot.orders(Directive::Wait, assignment);
-            let vacancy = line.roll_call.ask(site.set_id());
+            // Leaving writes nothing that would show up a wrong answer, so it reads for itself.
+            let asks = !placement.leaving;
+            let vacancy = asks.then(|| line.roll_call.ask(site.set_id())).flatten();
             let task = TargetTask::spawn(site.clone(), orders, vacancy, news.clone());
             (site, task)
         });

@@ -101,10 +101,19 @@ pub(super) fn serial_of(chunk: &Value) -> Option<u64> {
         .ok()
 }
 
+/// By the head's annotation, or where that is gone by its name.
 pub(super) fn set_of(head: &Value) -> Option<SetId> {
-    let (namespace, name) = head["metadata"]["annotations"][SET]
-        .as_str()?
-        .split_once('/')?;
+    let metadata = &head["metadata"];
+    let annotated = metadata["annotations"][SET]
+        .as_str()
+        .and_then(|set| set.split_once('/'));
+    let named = || {
+        metadata["name"]
+            .as_str()?
+            .strip_prefix("lockstep.")?
+            .split_once('.')
+    };
+    let (namespace, name) = annotated.or_else(named)?;
     Some(SetId::new(namespace, name))
 }
 

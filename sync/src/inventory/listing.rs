@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     Inventory,
-    format::{self, Head, ID, SECRET_TYPE},
+    format::{self, CHUNK_OF, Head, ID, SECRET_TYPE},
     store::secrets,
 };
 use crate::{
     ObjectKey, Record, Result, SetId,
     blocking::unblocked,
-    client::{Client, Request},
+    client::{ApiError, Client, Request},
 };
 
 /// One inventory of a cluster, as a listing shows it.
@@ -28,22 +29,31 @@ pub struct InventorySummary {
     pub problem: Option<crate::Error>,
 }
 
+#[derive(Deserialize)]
+struct Page {
+    items: Option<Vec<Value>>,
+}
+
+/// Like a read by name, this finds a head whose labels someone has removed.
+async fn heads(client: &Client, namespace: &str) -> Result<Vec<Value>> {
+    list(client, namespace, &format!("!{CHUNK_OF}")).await
+}
+
 pub(super) async fn list(client: &Client, namespace: &str, labels: &str) -> Result<Vec<Value>> {
     let request = Request::list(secrets(namespace))
         .query("labelSelector", labels)
         .query("fieldSelector", &format!("type={SECRET_TYPE}"));
-    let answer = client
-        .send(&request)
-        .await
-        .and_then(|response| response.json::<Value>());
-    match answer.map_err(|error| error.during(format_args!("list inventories in {namespace}")))?["items"].take() {
-        Value::Array(items) => Ok(items),
-        _ => Ok(Vec::new()),
-    }
+    let items = async {
+        let response = client.send(&request).await?;
+        let page: Result<Page, ApiError> = unblocked(move || response.json()).await;
+        Ok(page?.items.unwrap_or_default())
+    };
+    let failure = |error: ApiError| error.during(format_args!("list inventories in {namespace}"));
+    items.await.map_err(failure)
 }
 
 pub(crate) async fn summaries(client: &Client, namespace: &str) -> Result<Vec<InventorySummary>> {
-    let heads = list(client, namespace, ID).await?;
+    let heads = heads(client, namespace).await?;
     let summarise = |secret: &Value| {
         let set = format::set_of(secret)?;
         Some(match format::unpack::<Head>(secret) {
@@ -74,7 +84,7 @@ pub(crate) async fn members_by_set(
     own: &SetId,
 ) -> Result<Vec<(SetId, Vec<ObjectKey>)>> {
     let mut members = Vec::new();
-    for secret in list(client, namespace, ID).await? {
+    for secret in heads(client, namespace).await? {
         if let Some(set) = format::set_of(&secret).filter(|set| set != own) {
             let mut inventory = Inventory::empty(set, namespace);
             inventory.fill(client, secret).await?;
@@ -85,7 +95,7 @@ pub(crate) async fn members_by_set(
 }
 
 pub(crate) async fn holds_inventories(client: &Client, namespace: &str) -> Result<bool> {
-    Ok(!list(client, namespace, ID).await?.is_empty())
+    Ok(!heads(client, namespace).await?.is_empty())
 }
 
 /// The set whose members carry `label`, if its inventory is here.

@@ -49,6 +49,21 @@ async fn the_head_is_an_applyset_parent() {
 }
 
 #[tokio::test]
+async fn a_head_that_lost_its_labels_and_annotations_is_still_listed() {
+    let site = Site::shared().await;
+    site.open("shop").await.sync(&site.config_maps(1)).await;
+    let strip = json!({"metadata": {"labels": null, "annotations": null}});
+    site.server
+        .patch("Secret", &site.inventories, HEAD, &strip)
+        .await;
+
+    let listed = site.cluster.inventories().await.unwrap();
+
+    let sets: Vec<_> = listed.iter().map(|it| (&it.set, it.objects)).collect();
+    assert_eq!(sets, [(&Site::id("shop"), 1)]);
+}
+
+#[tokio::test]
 async fn a_target_that_was_taken_for_vacant_finds_its_inventory_before_it_writes() {
     let site = Site::shared().await;
     let mut set = site.open("shop").await;
