@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod backoff;
+mod blocking;
 pub mod board;
 pub mod build;
 pub mod causes;

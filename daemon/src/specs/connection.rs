@@ -7,9 +7,13 @@ use std::{
 };
 
 use kube::config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use tokio::runtime::Handle;
 
 use super::{Breach, LookupError, Rules, Specs};
-use crate::api::{Access, KeyRef, TargetCluster};
+use crate::{
+    api::{Access, KeyRef, TargetCluster},
+    blocking::off_thread,
+};
 
 /// The keys that Cluster API, Flux and most other tools keep a kubeconfig under.
 const USUAL_KEYS: [&str; 3] = ["value", "value.yaml", "kubeconfig"];
@@ -144,6 +148,12 @@ impl Connection {
 
     /// The configuration for a client. Reads the files that the kubeconfig names.
     pub async fn config(&self) -> Result<kube::Config, ConnectionError> {
+        let connection = self.clone();
+        off_thread(move || Handle::current().block_on(connection.load())).await
+    }
+
+    /// Blocks, though kube calls it async.
+    async fn load(&self) -> Result<kube::Config, ConnectionError> {
         self.check()?;
         let (text, context, folder, rules) = match &self.0 {
             Way::InCluster(Some(own)) => return Ok(kube::Config::clone(&own.0)),

@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::{payload::Scope, provider::Provider};
 use crate::{
+    blocking::off_thread,
     causes,
     http::{TokenError, TokenFile},
 };
@@ -136,16 +137,19 @@ async fn receive(
             "the secret cannot be read\n",
         )
     })?;
-    if !provider.authenticates(&headers, &body, secret.expose_secret().as_bytes()) {
-        tracing::warn!(
-            provider = name,
-            "refused a webhook that does not have the secret"
-        );
-        return Err((StatusCode::UNAUTHORIZED, provider.expectation()));
-    }
-    let repositories = match payload::scope(provider, query.as_deref(), &body)
-        .map_err(|why| (StatusCode::BAD_REQUEST, why))?
-    {
+    let provider_name = name.clone();
+    let scope = off_thread(move || {
+        if !provider.authenticates(&headers, &body, secret.expose_secret().as_bytes()) {
+            tracing::warn!(
+                provider = provider_name,
+                "refused a webhook that does not have the secret"
+            );
+            return Err((StatusCode::UNAUTHORIZED, provider.expectation()));
+        }
+        payload::scope(provider, query.as_deref(), &body)
+            .map_err(|why| (StatusCode::BAD_REQUEST, why))
+    });
+    let repositories = match scope.await? {
         Scope::Everything => fetcher.refresh_all(),
         Scope::Named(addresses) => fetcher.refresh(&addresses),
     };

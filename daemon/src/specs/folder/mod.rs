@@ -124,7 +124,7 @@ pub async fn with_kubeconfig_files(mut specs: Specs) -> Specs {
         read_kubeconfigs(&mut specs);
         specs
     };
-    watch::off_thread(reread).await
+    crate::blocking::off_thread(reread).await
 }
 
 /// A kubeconfig that cannot be read fails its cluster alone, and not the configuration.

@@ -11,7 +11,6 @@ use jiff::Timestamp;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::{
     sync::{Notify, watch},
-    task::spawn_blocking,
     time::{sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -19,6 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{ConfigFolder, Problems, files, files::Files, succession, with_kubeconfig_files};
 use crate::{
     api::{Key, RootSyncSet},
+    blocking::off_thread,
     specs::{Rules, Specs},
 };
 
@@ -188,15 +188,6 @@ impl Reloader {
             self.current = next;
         }
         changed
-    }
-}
-
-pub(super) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match spawn_blocking(work).await {
-        Ok(result) => result,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // Only a runtime that shuts down cancels blocking work, and it drops this task next.
-        Err(_) => std::future::pending().await,
     }
 }
 
