@@ -167,6 +167,7 @@ async fn many_clusters() -> ManyClusters {
     all_synced(&daemon, SETS_PER_CLUSTER, &revision, CLUSTERS).await;
     let took = began.elapsed();
     bill.print(&daemon, took, floor);
+    sleep(SETTLING).await;
     ManyClusters {
         took,
         floor,
