@@ -70,6 +70,14 @@ pub(crate) struct Claimant<'a> {
 }
 
 impl Claimant<'_> {
+    /// Whether the object bears the label of another set here, which no longer declares it.
+    pub(super) fn is_let_go(&self, key: &ObjectKey, live: &Live) -> bool {
+        let owner = live.owner.as_ref().filter(|owner| &***owner != self.label);
+        owner
+            .and_then(|owner| self.neighbours.labelled(owner))
+            .is_some_and(|claim| matches!(claim.build, Build::Done(_)) && !claim.declares(key))
+    }
+
     pub(crate) fn admit(
         &self,
         key: &ObjectKey,
@@ -79,11 +87,11 @@ impl Claimant<'_> {
         let was_ours = entry.is_some_and(|entry| entry.uid.as_ref() == Some(&live.uid));
         if let Some(owner) = live.owner.as_ref().filter(|owner| &***owner != self.label) {
             let claim = self.neighbours.labelled(owner);
-            let let_go = claim
-                .is_some_and(|claim| matches!(claim.build, Build::Done(_)) && !claim.declares(key));
             // Never taking back what was taken from us is what ends a fight between two sets.
             return match self.adopt {
-                Adopt::Always | Adopt::Unowned if let_go => Ok(Admission::Adoption),
+                Adopt::Always | Adopt::Unowned if self.is_let_go(key, live) => {
+                    Ok(Admission::Adoption)
+                }
                 Adopt::Always if !was_ours => Ok(Admission::Adoption),
                 _ => Err(Conflict::Set {
                     label: owner.clone(),

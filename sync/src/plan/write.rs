@@ -89,7 +89,11 @@ pub(crate) fn plan_writes(placed: Vec<Placed>, applied: bool, facts: Facts<'_>) 
                     && entry.is_create_only()
                     && entry.version == placed.object.version()
                     && live.is_some_and(|live| entry.proves(live, facts.inventory.label()));
+                // A move to another set and back is no drift, so it holds in every drift mode.
+                let is_back =
+                    live.is_some_and(|live| facts.claimant().is_let_go(&placed.key, live));
                 match (same, entry.ignored == placed.ignored) {
+                    (true, true) if is_back => Some(Cause::Release),
                     (true, true) => drift_cause(entry, live, facts),
                     (false, _) if left_alone => None,
                     (false, _) if applied => {

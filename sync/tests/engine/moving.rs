@@ -1,6 +1,6 @@
 //! Objects that two sets want, at once or in turn.
 
-use lockstep_sync::{Action, Adopt, Change, Claim, Health, Reason, Removal};
+use lockstep_sync::{Action, Adopt, Change, Claim, DriftMode, Health, Reason, Removal};
 use serde_json::Value;
 
 use crate::harness::{Set, Site, assert_says, changes, kept, only_error, release};
@@ -84,6 +84,29 @@ async fn an_object_moves_when_its_new_set_runs_first() {
     assert!(report.complete, "{report:?}");
     assert_eq!(from.sync().await.count(Action::Released), 1);
     assert_eq!(site.uid("ConfigMap", "moving").await, uid);
+}
+
+#[tokio::test]
+async fn an_object_moves_back_to_a_set_that_missed_the_move_in_every_drift_mode() {
+    for mode in [DriftMode::default(), DriftMode::Report, DriftMode::Disabled] {
+        let (site, mut from, mut to, uid) = before_the_move().await;
+        from.set.edit_policy(|policy| policy.drift = mode);
+        from.build(&site, "second", &["a"]);
+        to.build(&site, "second", &["b", "moving"]);
+        to.sync().await;
+
+        from.build(&site, "third", &["a", "c", "moving"]);
+        to.build(&site, "third", &["b"]);
+        assert_eq!(kept(&to.sync().await), "set team/from declares it");
+        assert_eq!(
+            changes(&from.sync().await),
+            ["configmap/c created", "configmap/moving configured"],
+            "{mode:?}"
+        );
+        to.set.until(Change::Prune).await;
+        assert_eq!(to.sync().await.count(Action::Released), 1, "{mode:?}");
+        assert_eq!(site.uid("ConfigMap", "moving").await, uid);
+    }
 }
 
 #[tokio::test]
