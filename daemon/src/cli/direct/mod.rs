@@ -149,6 +149,9 @@ impl SyncArgs {
     /// Builds `source` as a daemon would, and reads the inventory. Writes nothing.
     pub async fn prepare(&self, source: &str, policy: &mut Policy) -> Result<Prepared, Error> {
         let (set, site) = (self.set.id(), self.cluster.site().await?);
+        // The first random byte of a process costs tens of milliseconds, in which aws-lc gathers
+        // entropy. That passes beside the build here, and not in the TLS handshake after it.
+        tokio::task::spawn_blocking(|| aws_lc_rs::rand::fill(&mut [0]));
         let building = self
             .build
             .build(source, &set.name, &site.namespace, Some(&site.cluster));
