@@ -48,6 +48,22 @@ impl<'a> Contest<'a> {
         self.time(kubectl, namespace, line).await
     }
 
+    /// A first apply of a new set with these flags, and the floor.
+    async fn beside_the_floor(&self, flags: &str, floor_first: bool) -> Pair {
+        let namespace = self.namespace().await;
+        let apply = format!("apply {namespace} -f .{flags}");
+        let (ours, floor) = (
+            self.lockstep(&namespace, &apply),
+            self.spoke.floor_for(APPS),
+        );
+        if floor_first {
+            let floor = floor.await;
+            [ours.await, floor]
+        } else {
+            [ours.await, floor.await]
+        }
+    }
+
     async fn time(&self, run: Run, namespace: &str, line: &str) -> Duration {
         let run = run.args(line.split(' ')).args(["-n", namespace]);
         let run = run.env("KUBECONFIG", &self.kubeconfig);
@@ -72,10 +88,31 @@ fn standard_files() -> Vec<(String, String)> {
 /// Lockstep's time and its rival's.
 type Pair = [Duration; 2];
 
+fn medians(pairs: &[Pair]) -> Pair {
+    [0, 1].map(|side| median(pairs.iter().map(|pair| pair[side])))
+}
+
+/// First applies beside the floor, on a new cluster. A run leaves the server garbage to collect
+/// during the next, so the two take turns in going first.
+async fn first_applies(flags: &str) -> Vec<Pair> {
+    let spoke = Spoke::start().await;
+    let contest = Contest::new(&spoke, spoke.account.kubeconfig()).await;
+    let mut pairs = Vec::new();
+    for floor_first in [false, true, false, true] {
+        pairs.push(contest.beside_the_floor(flags, floor_first).await);
+    }
+    pairs
+}
+
+async fn first_apply(case: &'static str, flags: &str, factor: f64) -> Row {
+    let pairs = rounds(async || first_applies(flags).await).await;
+    let [ours, floor] = medians(&pairs.concat());
+    Row::within(case, ours, factor, ("the floor", floor))
+}
+
+/// The life of a set, beside kubectl.
 struct Round {
-    unvalidated: Pair,
     validated: Pair,
-    kubectl_validated: Duration,
     delete: Pair,
     unchanged: Pair,
     rewritten: usize,
@@ -89,13 +126,11 @@ impl Round {
         let (ours, theirs) = (contest.namespace().await, contest.namespace().await);
         let (apply, delete) = (format!("apply {SET} -f ."), format!("delete {SET}"));
 
+        let dry_run = contest.kubectl(&theirs, "apply --server-side --dry-run=server");
         let validated = [
             contest.lockstep(&ours, &apply).await,
-            spoke.floor_for(APPS).await,
+            dry_run.await + contest.kubectl(&theirs, "apply --server-side").await,
         ];
-        let dry_run = contest.kubectl(&theirs, "apply --server-side --dry-run=server");
-        let kubectl_validated =
-            dry_run.await + contest.kubectl(&theirs, "apply --server-side").await;
 
         let audit = spoke.cluster.audit();
         let unchanged = [
@@ -109,14 +144,8 @@ impl Round {
             contest.lockstep(&ours, &delete).await,
             contest.kubectl(&theirs, "delete --wait=false").await,
         ];
-        let unvalidated = [
-            contest.lockstep(&ours, &(apply + " --no-validate")).await,
-            spoke.floor_for(APPS).await,
-        ];
         Self {
-            unvalidated,
             validated,
-            kubectl_validated,
             delete,
             unchanged,
             rewritten,
@@ -125,34 +154,22 @@ impl Round {
 }
 
 pub async fn apply() -> Vec<Row> {
+    let unvalidated = first_apply("first apply, no validation", " --no-validate", 1.2).await;
+    let validated = first_apply("first apply with dry runs", "", 2.2).await;
     let rounds = rounds(Round::run).await;
-    let medians = |pair: fn(&Round) -> Pair| {
-        [0, 1].map(|side| median(rounds.iter().map(|round| pair(round)[side])))
+    let faster = |case, factor, pair: fn(&Round) -> Pair| {
+        let [ours, kubectl] = medians(&rounds.iter().map(pair).collect::<Vec<_>>());
+        Row::faster(case, ours, factor, ("kubectl", kubectl))
     };
-    let within =
-        |case, factor, [ours, floor]: Pair| Row::within(case, ours, factor, ("the floor", floor));
-    let faster =
-        |case, factor, [ours, kubectl]: Pair| Row::faster(case, ours, factor, ("kubectl", kubectl));
-    let beside_kubectl = medians(|it| [it.validated[0], it.kubectl_validated]);
     let rewritten = rounds.iter().map(|round| round.rewritten).sum();
     vec![
-        within(
-            "first apply, no validation",
-            1.2,
-            medians(|it| it.unvalidated),
-        ),
-        within("first apply with dry runs", 2.2, medians(|it| it.validated)),
-        faster(
-            "the same, beside a dry run and an apply",
-            2.0,
-            beside_kubectl,
-        ),
-        faster("delete", 2.0, medians(|it| it.delete)),
-        faster(
-            "apply with nothing changed",
-            10.0,
-            medians(|it| it.unchanged),
-        ),
+        unvalidated,
+        validated,
+        faster("the same, beside a dry run and an apply", 2.0, |it| {
+            it.validated
+        }),
+        faster("delete", 2.0, |it| it.delete),
+        faster("apply with nothing changed", 10.0, |it| it.unchanged),
         Row::at_most("… members written", rewritten, 0),
     ]
 }
