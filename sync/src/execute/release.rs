@@ -2,6 +2,8 @@
 
 use ahash::HashSet;
 
+use jiff::Timestamp;
+
 use super::Run;
 use crate::{
     Desired,
@@ -48,6 +50,12 @@ impl Run<'_> {
                 .chain(&written)
                 .collect();
             prunes = self.plan_prunes(&declared, Occasion::Release).await;
+        }
+        if !prunes.steps.is_empty() {
+            // Or, after a crash, a cluster that lacks members would pass for the release before.
+            self.inventory.edit_record(|record| {
+                record.begin(&desired.release, Timestamp::now());
+            });
         }
         self.prune(prunes, Occasion::Release).await;
         if self.report.hold.is_none()

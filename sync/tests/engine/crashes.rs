@@ -9,7 +9,7 @@ use futures::FutureExt as _;
 use lockstep_sync::{DriftMode, Progress, Stage};
 use serde_json::Value;
 
-use crate::harness::{Set, Site};
+use crate::harness::{Set, Site, release};
 
 /// Syncs until `fatal` holds for a step, and then forgets all that is in memory.
 async fn die_syncing(
@@ -89,5 +89,25 @@ async fn a_member_whose_deletion_may_have_begun_is_written_when_it_is_declared_a
     assert_eq!(
         writes.iter().map(|write| &write.name).collect::<Vec<_>>(),
         ["item-1"]
+    );
+}
+
+#[tokio::test]
+async fn a_release_that_only_prunes_is_recorded_before_its_first_deletion() {
+    let mut site = Site::shared().await;
+    let both = site.config_maps(2);
+    let mut set = site.open("shop").await;
+    set.sync(&both).await;
+    die_syncing(&mut site, set, &both[..1], |step| {
+        matches!(step, Progress::Finished(Stage::Prune, _))
+    })
+    .await;
+
+    let set = site.open("shop").await;
+    let current = set.target.record().current().unwrap();
+    assert_eq!(
+        (&current.release, current.applied_at),
+        (&release(&both[..1]).release, None),
+        "it must not pass for the old release"
     );
 }
