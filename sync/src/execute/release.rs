@@ -1,7 +1,6 @@
 //! Carries out the change set of a release: refuse, or apply and then prune.
 
 use ahash::HashSet;
-
 use jiff::Timestamp;
 
 use super::Run;
