@@ -200,9 +200,9 @@ pub async fn kustomize() -> Vec<Row> {
     let build = |run: Run| timed(run.arg("build").arg(folder.path()).succeed());
     let pair = async || {
         let ours = build(Run::program(lockstep())).await;
-        (ours, build(Run::tool("kustomize")).await)
+        [ours, build(Run::tool("kustomize")).await]
     };
-    let (ours, theirs): (Vec<_>, Vec<_>) = rounds(pair).await.into_iter().unzip();
-    let (case, rival) = ("build a kustomization", ("kustomize", median(theirs)));
-    vec![Row::faster(case, median(ours), 1.0, rival)]
+    let [ours, theirs] = medians(&rounds(pair).await);
+    let (case, rival) = ("build a kustomization", ("kustomize", theirs));
+    vec![Row::faster(case, ours, 1.0, rival)]
 }
