@@ -88,7 +88,12 @@ async fn an_object_moves_when_its_new_set_runs_first() {
 
 #[tokio::test]
 async fn an_object_moves_back_to_a_set_that_missed_the_move_in_every_drift_mode() {
-    for mode in [DriftMode::default(), DriftMode::Report, DriftMode::Disabled] {
+    for mode in [
+        DriftMode::Repair,
+        DriftMode::Strict,
+        DriftMode::Report,
+        DriftMode::Disabled,
+    ] {
         let (site, mut from, mut to, uid) = before_the_move().await;
         from.set.edit_policy(|policy| policy.drift = mode);
         from.build(&site, "second", &["a"]);
