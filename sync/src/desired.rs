@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Object, ReleaseInfo};
+use crate::{Object, ObjectKey, ReleaseInfo};
 
 /// The objects that a target should have.
 #[derive(Debug, Clone, Default)]
@@ -16,4 +16,19 @@ pub struct Desired {
     /// The release that they belong to. Once its `input_digest` has been applied in full, a member
     /// is not written again for a manifest that differs: that can only be a chart's random value.
     pub release: ReleaseInfo,
+    /// Whether another build of that release may have other objects, as a chart's may. Once it has
+    /// been applied in full, no member joins or leaves for that.
+    pub may_vary: bool,
+    /// The CRDs that other releases may bring too. One that has another owner is left to that.
+    pub shared_crds: Arc<[ObjectKey]>,
+    /// The objects of a Helm release that this one takes over. They count as earlier members.
+    pub inherited: Arc<[Inherited]>,
+}
+
+/// An object that was found to belong to a Helm release.
+#[derive(Debug, Clone)]
+pub struct Inherited {
+    pub(crate) key: ObjectKey,
+    pub(crate) version: String,
+    pub(crate) uid: String,
 }

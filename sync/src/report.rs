@@ -38,7 +38,7 @@ impl Report {
     }
 
     /// The report of a second try, with what the first had already changed.
-    pub(crate) fn followed_by(self, mut second: Self) -> Self {
+    pub fn followed_by(self, mut second: Self) -> Self {
         let changed: BTreeSet<_> = self.changes().map(|outcome| &outcome.key).collect();
         second
             .outcomes

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{FieldError, FieldPath, KeyRef, NameRef, RangeTemplate, Text, rule::Rule};
+use super::{FieldError, FieldPath, KeyRef, NameRef, RangeTemplate, Text, ValuePath, rule::Rule};
 
 const ONE_PATCH: Rule = Rule::new(
     "has(self.patch) != has(self.path)",
@@ -114,7 +114,56 @@ pub enum DataRef<R: Clone> {
 pub type VarsFrom = DataRef<NameRef>;
 
 /// A Secret or ConfigMap that holds chart values; the usual key is `values.yaml`.
-pub type ValuesFrom = DataRef<KeyRef>;
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "ValuesRef", into = "ValuesRef")]
+pub struct ValuesFrom {
+    /// Where they are.
+    pub data: DataRef<KeyRef>,
+    /// The path of the one value that it holds, if it is not a file of them.
+    pub target_path: Option<ValuePath>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [ONE_REF]))]
+struct ValuesRef {
+    /// A Secret in the set's namespace. Its values are never shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secret_ref: Option<KeyRef>,
+    /// A ConfigMap in the set's namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    config_map_ref: Option<KeyRef>,
+    /// Takes the key's content as the one value at this path, such as `auth.password`. It wins over
+    /// all other values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target_path: Option<ValuePath>,
+}
+
+impl TryFrom<ValuesRef> for ValuesFrom {
+    type Error = &'static str;
+
+    fn try_from(wire: ValuesRef) -> Result<Self, Self::Error> {
+        let either = EitherRef {
+            secret_ref: wire.secret_ref,
+            config_map_ref: wire.config_map_ref,
+        };
+        Ok(Self {
+            data: either.try_into()?,
+            target_path: wire.target_path,
+        })
+    }
+}
+
+impl From<ValuesFrom> for ValuesRef {
+    fn from(from: ValuesFrom) -> Self {
+        let either = EitherRef::from(from.data);
+        Self {
+            secret_ref: either.secret_ref,
+            config_map_ref: either.config_map_ref,
+            target_path: from.target_path,
+        }
+    }
+}
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -170,6 +219,16 @@ pub struct HelmBuild {
     /// `valuesFiles`, and a later one wins.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_from: Vec<ValuesFrom>,
+    /// Leaves out what is in the `crds` folders of the chart and its subcharts.
+    #[serde(
+        default,
+        rename = "skipCRDs",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub skip_crds: bool,
+    /// Runs the chart's tests once a release is healthy. One that fails fails the release.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub run_tests: bool,
     /// An upstream chart to render beside what is at `path`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chart: Option<Chart>,

@@ -67,7 +67,7 @@ pub use status::{
 };
 pub use text::{
     ChartUrl, CommitHash, GitUrl, InvalidText, Label, Name, OciDigest, OciUrl, RangeTemplate, Text,
-    VersionRange,
+    ValuePath, VersionRange,
 };
 pub use view::{
     ClusterView, DriftEvent, Readiness, ReleaseHealth, RolloutView, SetView, SourceView,

@@ -120,6 +120,13 @@ text! {
 }
 
 text! {
+    /// The path of one of a chart's values.
+    ValuePath, max 250,
+    "a path such as auth.password or hosts[0].name, with a backslash before a dot in a key",
+    r"^([^\].\[\\]|\\\.)+(\[[0-9]{1,3}\])*(\.([^\].\[\\]|\\\.)+(\[[0-9]{1,3}\])*)*$"
+}
+
+text! {
     /// Where a git repository is.
     GitUrl, max 2048,
     "a git URL, such as https://example.com/shop.git or git@example.com:shop.git",

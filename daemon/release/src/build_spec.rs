@@ -7,7 +7,7 @@ use lockstep_api::{
     RootSyncSet, TargetCluster,
 };
 use lockstep_render::{
-    Keys, Secrets, Values, parse_values,
+    Keys, Secrets, Values, parse_value, parse_values,
     variables::{self, Variables},
 };
 
@@ -34,6 +34,7 @@ pub(crate) struct SetSpec {
     /// The paths of plan steps, which are no part of the set's ordinary objects.
     pub(crate) plan_paths: Vec<String>,
     pub(crate) vars_from: BTreeMap<String, CopiedValue<String>>,
+    /// One for each of `build.helm.valuesFrom`. That for a `targetPath` has the path as its only key.
     pub(crate) values_from: Vec<CopiedValue<Values>>,
     /// What the command line has decrypted into `build`. Such a spec is never built again.
     pub(crate) decrypted: Secrets,
@@ -178,6 +179,14 @@ impl BuildSpec {
             .map(String::as_str)
     }
 
+    pub(crate) fn runs_tests(&self) -> bool {
+        self.set
+            .build
+            .helm
+            .as_ref()
+            .is_some_and(|helm| helm.run_tests)
+    }
+
     pub(crate) fn labels(&self) -> &BTreeMap<String, String> {
         &self.cluster.labels
     }
@@ -255,21 +264,19 @@ impl SetSpec {
             }
         }
         for from in self.build.helm.iter().flat_map(|helm| &helm.values_from) {
-            let data = look_up(store, &self.key.namespace, from, |reference| {
+            let data = look_up(store, &self.key.namespace, &from.data, |reference| {
                 &reference.name
             })?;
-            let (DataRef::Secret(reference) | DataRef::ConfigMap(reference)) = from;
+            let (DataRef::Secret(reference) | DataRef::ConfigMap(reference)) = &from.data;
             let key = reference.key.as_deref().unwrap_or("values.yaml");
-            let name = format!("{} {}, key {key}", data.kind(), data.key());
-            self.values_from.push(CopiedValue::from(
-                data,
-                parse_values(
-                    &name,
-                    data.bytes(key)?,
-                    &Keys::default(),
-                    &mut Secrets::default(),
-                )?,
-            ));
+            let values = if let Some(path) = &from.target_path {
+                Values::from_iter([(path.to_string(), parse_value(data.text(key)?))])
+            } else {
+                let name = format!("{} {}, key {key}", data.kind(), data.key());
+                let (keys, secrets) = (&Keys::default(), &mut Secrets::default());
+                parse_values(&name, data.bytes(key)?, keys, secrets)?
+            };
+            self.values_from.push(CopiedValue::from(data, values));
         }
         Ok(())
     }

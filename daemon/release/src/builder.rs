@@ -32,7 +32,7 @@ pub struct BuildEnvironment<'a> {
     pub cluster: Option<&'a Cluster>,
 }
 
-/// One cluster's part of a release. Two are equal only when they are the same build.
+/// One cluster's part of a release, with its charts as drafts. Two are equal only when they are the same build.
 #[derive(Debug)]
 pub struct BuiltRelease {
     /// What it was built from.
@@ -43,7 +43,11 @@ pub struct BuiltRelease {
     pub objects: Arc<BuiltObjects>,
     /// The hash of all that went into its objects and its plans: the input digest.
     pub digest: String,
-    pub(crate) plans: ReleasePlans,
+    pub(crate) plans: Arc<ReleasePlans>,
+    /// Whether it is from an inventory, as for a rollback or a pin.
+    pub(crate) is_return: bool,
+    /// What renders its charts again for the cluster.
+    pub(crate) builder: ObjectBuilder,
 }
 
 impl PartialEq for BuiltRelease {
@@ -71,24 +75,38 @@ impl ReleaseBuilder {
         snapshot: Arc<Snapshot>,
         environment: BuildEnvironment<'_>,
     ) -> Result<Arc<BuiltRelease>, BuildError> {
+        Ok(self
+            .assemble(blueprint, snapshot, environment)
+            .await?
+            .into())
+    }
+
+    async fn assemble(
+        &self,
+        blueprint: Blueprint,
+        snapshot: Arc<Snapshot>,
+        environment: BuildEnvironment<'_>,
+    ) -> Result<BuiltRelease, BuildError> {
         let objects = self.build_objects(&blueprint.spec, &snapshot, environment);
         let objects = objects.await?;
         objects.refuse_unnamed()?;
-        let mut plans = ReleasePlans::of_hooks(&objects);
+        let mut plans = ReleasePlans::of_hooks(&objects, &[]);
         for plan in &blueprint.plans {
             let built = self.build_plan(plan, &blueprint.spec, &snapshot, environment);
             plans.add(plan, built.await?);
         }
-        Ok(Arc::new(BuiltRelease {
+        Ok(BuiltRelease {
             digest: plans.digest(&blueprint, &objects),
             blueprint,
             snapshot,
             objects,
-            plans,
-        }))
+            plans: plans.into(),
+            is_return: false,
+            builder: self.objects.clone(),
+        })
     }
 
-    /// Fetches a blueprint's revision, and builds it.
+    /// Fetches the revision of a blueprint from an inventory, and builds it.
     pub async fn fetch_and_build(
         &self,
         blueprint: Blueprint,
@@ -105,7 +123,10 @@ impl ReleaseBuilder {
         let revision = blueprint.revision.as_str().into();
         let snapshot = self.fetcher.fetch_revision(&request, &revision).await;
         let snapshot = snapshot.map_err(|error| unfetched(fetch_problem(&error)))?;
-        self.build(blueprint, snapshot, environment).await
+        Ok(Arc::new(BuiltRelease {
+            is_return: true,
+            ..self.assemble(blueprint, snapshot, environment).await?
+        }))
     }
 
     /// Builds each step of `plan` from its path in `snapshot`, with the variables of `spec`.
@@ -120,8 +141,7 @@ impl ReleaseBuilder {
         for step in plan.phases.iter().flat_map(|phase| &phase.steps) {
             let spec = spec.at_path(&step.path);
             let built = self.build_objects(&spec, snapshot, environment).await;
-            let place = || format!("plan {}, step {}", plan.name, step.name);
-            builds.push(built.map_err(|error| error.within(place()))?);
+            builds.push(built.map_err(|error| error.in_step(plan, step))?);
         }
         Ok(BuiltPlan::new(plan, builds))
     }

@@ -1,6 +1,6 @@
 //! Why a release could not be built.
 
-use lockstep_api::{LookupError, Problem, Reason};
+use lockstep_api::{LookupError, Plan, PlanStep, Problem, Reason};
 use lockstep_render::{Origin, Secrets};
 
 use crate::reasons;
@@ -35,6 +35,11 @@ impl BuildError {
         self.outside.as_deref()
     }
 
+    /// A panic on one set's files must not take the other sets with it.
+    pub(crate) fn broke_off(error: &tokio::task::JoinError) -> Self {
+        Self::new(Reason::Internal, format!("the build broke off: {error}"))
+    }
+
     pub(crate) fn in_field(field: &str, error: lockstep_render::Error) -> Self {
         error.at(&Origin::file(field)).into()
     }
@@ -43,6 +48,10 @@ impl BuildError {
     pub(crate) fn within(mut self, part: impl std::fmt::Display) -> Self {
         self.problem.message = format!("{part}: {}", self.problem.message);
         self
+    }
+
+    pub(crate) fn in_step(self, plan: &Plan, step: &PlanStep) -> Self {
+        self.within(format_args!("plan {}, step {}", plan.name, step.name))
     }
 
     pub(crate) fn transient_if(mut self, may_pass: bool) -> Self {
@@ -85,5 +94,12 @@ impl From<lockstep_sync::InvalidObject> for BuildError {
 impl From<LookupError> for BuildError {
     fn from(error: LookupError) -> Self {
         Self::new(Reason::MissingReference, error.to_string())
+    }
+}
+
+/// A failure to read the cluster for a chart. The cluster can be mended, so it is never final.
+impl From<lockstep_sync::Error> for BuildError {
+    fn from(error: lockstep_sync::Error) -> Self {
+        Self::from(reasons::sync_problem(&error)).transient_if(true)
     }
 }

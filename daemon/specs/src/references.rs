@@ -25,7 +25,7 @@ pub fn of_set(set: &RootSyncSet) -> Vec<Reference> {
     secrets
         .map(|secret| (DataKind::Secret, &secret.name))
         .chain(vars)
-        .chain(values.map(|from| named(from, |to| &to.name)))
+        .chain(values.map(|from| named(&from.data, |to| &to.name)))
         .map(|(kind, name)| {
             (
                 kind,

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use lockstep_api::{Period, ReleaseHealth};
 use lockstep_release::{
-    BuiltObjects, BuiltRelease, DeployListener as _, DeployOptions, Deployed, Deployer,
-    FailureCause, HealthVerdict, HealthWait, PlanStopped, release_id,
+    BuiltObjects, DeployListener as _, DeployOptions, Deployed, Deployer, HealthVerdict,
+    HealthWait, TargetRelease, release_id,
 };
 use lockstep_sync::{Health, Policy, Report, Target, Validation};
 use tokio::time::Instant;
@@ -79,7 +79,7 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     let (report, verification) = if args.dry_run {
         (dry_run(&mut deployer, &release, options).await?, None)
     } else {
-        let wait = if args.wait {
+        let wait = if args.wait || args.sync.build.run_tests {
             HealthWait::Block
         } else {
             HealthWait::Skip
@@ -108,7 +108,7 @@ pub async fn run(args: &Args) -> Result<(), Error> {
 
 async fn dry_run(
     deployer: &mut Deployer,
-    release: &BuiltRelease,
+    release: &TargetRelease,
     options: DeployOptions<'_>,
 ) -> Result<Report, Error> {
     let mut console = Console::new(Wording::DryRun, &release.objects.secrets);
@@ -123,7 +123,7 @@ async fn dry_run(
 
 async fn deploy(
     deployer: &mut Deployer,
-    release: &Arc<BuiltRelease>,
+    release: &Arc<TargetRelease>,
     wait: HealthWait,
     options: DeployOptions<'_>,
 ) -> Result<(Report, Option<Box<HealthVerdict>>), Error> {
@@ -132,13 +132,13 @@ async fn deploy(
         deployer.forget_failures().await?;
     }
     let mut console = Console::new(Wording::Applied, &release.objects.secrets);
-    let id = release_id([&*release.digest]);
+    let id = release_id([release.digest()]);
     let outcome = deployer
         .deploy(&id, release, wait, options, &mut console)
         .await;
     console.finish()?;
     match outcome {
-        Deployed::Stopped(stopped) => Err(hooks_error(stopped, &release.objects)),
+        Deployed::Stopped(stopped) => Err(tell::hooks_error(stopped, &release.objects.secrets)),
         Deployed::Synced {
             report,
             verification,
@@ -155,30 +155,18 @@ async fn judge(
     verification.recorded.unwrap_or_else(output::warning);
     verification
         .plans
-        .map_err(|stopped| hooks_error(stopped, built))?;
+        .map_err(|stopped| tell::hooks_error(stopped, &built.secrets))?;
     match verification.health {
         ReleaseHealth::Ready(_) => Ok(()),
         _ => Err(wait::explain_unhealthy(target, built).await),
     }
 }
 
-fn hooks_error(stopped: PlanStopped, built: &BuiltObjects) -> Error {
-    let PlanStopped::Failed(failure) = stopped else {
-        return signal::interrupted();
-    };
-    let why = tell::redacted(failure.why, &built.secrets);
-    let exit = match failure.cause {
-        FailureCause::Error => Exit::Failed,
-        FailureCause::Timeout | FailureCause::NoStatus => Exit::TimedOut,
-    };
-    Error::failed(format!("the {} hooks failed: {why}", failure.plan)).with_exit(exit)
-}
-
 /// Waits until what was pruned is gone, and has the inventory forget it. The timeout counts from
 /// `started`, as it is one for all the waiting.
 async fn finish_pruning(
     deployer: &mut Deployer,
-    release: &Arc<BuiltRelease>,
+    release: &Arc<TargetRelease>,
     started: Instant,
     options: DeployOptions<'_>,
 ) -> Result<(), Error> {
@@ -187,12 +175,12 @@ async fn finish_pruning(
         return Ok(());
     }
     // The inventory keeps an object until a sync finds it gone.
-    let id = release_id([&*release.digest]);
+    let id = release_id([release.digest()]);
     match deployer
         .deploy(&id, release, HealthWait::Skip, options, &mut ())
         .await
     {
-        Deployed::Stopped(stopped) => Err(hooks_error(stopped, &release.objects)),
+        Deployed::Stopped(stopped) => Err(tell::hooks_error(stopped, &release.objects.secrets)),
         Deployed::Synced { report, .. } => {
             tell::problems(&report, &release.objects.secrets);
             tell::failure(&report).map_or(Ok(()), Err)

@@ -45,6 +45,7 @@ pub async fn run(args: &Args) -> Result<(), Error> {
         .build(&args.location, NAME, &args.namespace, None)
         .await?;
     let built = &release.objects;
+    args.build.warn_of(built);
     let hooks = built.hooks.iter().map(|hook| &hook.object);
     let objects = built.members.iter().chain(hooks).map(Object::to_json);
     match args.output {

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal as _, Write as _};
 
 use lockstep_api::Period;
-use lockstep_release::DeployOptions;
+use lockstep_release::{DeletionPlans, DeployOptions};
 use lockstep_render::Secrets;
 use lockstep_status::explain::counted;
 use lockstep_sync::{Approvals, Policy, RemovalMode, SetId, Target};
@@ -24,7 +24,7 @@ use super::{
 /// Delete a set's objects and its inventory from one cluster
 ///
 /// On a terminal it lists the objects and asks first. Namespaces, volumes, claims and CRDs are
-/// deleted only after a yes, or with --yes.
+/// deleted only after a yes, or with --yes. The delete hooks of its last release run too.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  lockstep delete shop --wait")]
 pub struct Args {
@@ -42,6 +42,10 @@ pub struct Args {
     /// How long to wait
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     timeout: Period,
+
+    /// Run no delete hooks
+    #[arg(long)]
+    no_hooks: bool,
 
     /// Succeed if the set has no inventory
     #[arg(long)]
@@ -70,6 +74,15 @@ pub async fn run(args: &Args) -> Result<(), Error> {
             Err(connected.lacks(&set))
         };
     }
+    let kept = deployer.target().record().delete_hooks.as_deref();
+    let hooks = kept.filter(|_| !args.no_hooks).map(|kept| {
+        DeletionPlans::of_record(kept, &policy).ok_or_else(|| {
+            Error::failed(format!(
+                "the delete hooks of {set} were too large for its inventory; give --no-hooks to delete it without them"
+            ))
+        })
+    });
+    let hooks = hooks.transpose()?;
     if asks && !agrees(deployer.target(), &set, &connected).await? {
         return Err(Error::failed("nothing was deleted"));
     }
@@ -78,11 +91,20 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     let options = DeployOptions::of_command(&policy, &interrupt);
     let secrets = Secrets::default();
     let mut console = Console::new(Wording::Deleted, &secrets);
+    if hooks.is_some() {
+        // Repeating the command asks for another try.
+        deployer.forget_failures().await?;
+    }
     let report = deployer
-        .remove(RemovalMode::DeleteSet, None, options, &mut console)
+        .remove(
+            RemovalMode::DeleteSet,
+            hooks.as_ref(),
+            options,
+            &mut console,
+        )
         .await;
     console.finish()?;
-    let report = report.ok_or_else(signal::interrupted)?;
+    let report = report.map_err(|stopped| tell::hooks_error(stopped, &secrets))?;
     let held = tell::hold(&report, "--yes");
     tell::failure(&report).map_or(Ok(()), Err)?;
 

@@ -43,5 +43,6 @@ pub use crate::{
     signature::TrustedKeys,
     snapshot::{Commit, Revision, Snapshot},
     tree::{ContentId, Entry, Tree, TreeError},
-    version::{SkipReason, SkippedVersion, TagRange, UpgradePolicy, VersionRange},
+    version::{SkipReason, SkippedVersion, TagRange, UpgradePolicy},
 };
+pub use lockstep_version::VersionRange;

@@ -1,11 +1,6 @@
 //! What the steps of one build share: the trees, the keys, and the record of what went in.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeMap,
-    rc::Rc,
-    sync::Arc,
-};
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc};
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -15,6 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     BuildContext, Capabilities, Origin, Remote, Result, Secrets, Spec, Tree, TreePath,
     budget::Budget,
+    rendered_chart::RenderedChart,
     sops,
     tree::Files,
     variables::{self, UsedVariables, Variables},
@@ -38,7 +34,7 @@ pub(crate) struct Context<'a> {
     pub(crate) variables: RefCell<UsedVariables>,
     pub(crate) secrets: RefCell<Secrets>,
     pub(crate) warnings: RefCell<Vec<String>>,
-    pub(crate) ran_helm: Cell<bool>,
+    pub(crate) charts: RefCell<Vec<RenderedChart>>,
 }
 
 impl<'a> Context<'a> {
@@ -55,7 +51,7 @@ impl<'a> Context<'a> {
             variables: RefCell::default(),
             secrets: RefCell::default(),
             warnings: RefCell::default(),
-            ran_helm: Cell::default(),
+            charts: RefCell::default(),
         };
         context.depend_on(spec);
         context

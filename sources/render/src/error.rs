@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::Secrets;
+use crate::{Question, Secrets};
 
 /// The result of a build step.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -109,7 +109,7 @@ pub struct Error {
     message: String,
     transient: bool,
     outside: Option<Box<str>>,
-    for_capabilities: bool,
+    question: Option<Box<Question>>,
 }
 
 impl Error {
@@ -121,24 +121,24 @@ impl Error {
             message: message.into(),
             transient: false,
             outside: None,
-            for_capabilities: false,
+            question: None,
         }
     }
 
-    /// Ends a build that is to be repeated once the cluster has said what it offers.
-    pub fn needs_capabilities() -> Self {
+    /// Ends a build that is to be repeated once the cluster has answered.
+    pub fn asking(question: Question) -> Self {
         Self {
-            for_capabilities: true,
+            question: Some(question.into()),
             ..Self::new(
                 Reason::HelmFailed,
-                "the chart wants to know what the cluster offers",
+                "the chart has a question for the cluster",
             )
         }
     }
 
-    /// Whether this is [`Self::needs_capabilities`].
-    pub fn is_for_capabilities(&self) -> bool {
-        self.for_capabilities
+    /// What the cluster has to be asked, if this is from [`Self::asking`].
+    pub fn question(&self) -> Option<&Question> {
+        self.question.as_deref()
     }
 
     /// Gives the error a place, unless it already has a more exact one.

@@ -4,7 +4,7 @@ use std::{fmt, path::Path, sync::Arc};
 
 use serde::Serialize;
 
-use crate::{Result, Tree, variables::Variables};
+use crate::{Capabilities, Destination, Result, Tree, variables::Variables};
 
 /// Answers a build's questions. Every method may block, and none is called without need.
 pub trait BuildContext {
@@ -12,8 +12,13 @@ pub trait BuildContext {
     fn fetch(&self, remote: &Remote) -> Result<Arc<dyn Tree>>;
 
     /// What the target cluster offers; `None` leaves it to Helm's defaults. A host that has yet to
-    /// ask ends the build with [`Error::needs_capabilities`](crate::Error::needs_capabilities).
+    /// ask ends the build with [`Error::asking`](crate::Error::asking).
     fn capabilities(&self) -> Result<Option<Capabilities>>;
+
+    /// What charts are rendered for.
+    fn destination(&self) -> Destination<'_> {
+        Destination::Nowhere
+    }
 
     /// The variables for a chart's values and generated Secrets; `None` leaves their references.
     fn variables(&self) -> Option<&dyn Variables> {
@@ -74,13 +79,4 @@ impl fmt::Display for Remote {
             Self::Chart { name, .. } => write!(f, "chart {name}"),
         }
     }
-}
-
-/// What a chart can ask about a cluster.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Capabilities {
-    /// Such as `v1.34.3`.
-    pub version: String,
-    /// Such as `apps/v1` and `apps/v1/Deployment`.
-    pub api_versions: Vec<String>,
 }

@@ -6,6 +6,7 @@
 
 mod budget;
 mod context;
+mod destination;
 mod document;
 mod error;
 mod folder;
@@ -19,6 +20,7 @@ mod manifest;
 mod plain;
 mod process;
 mod rendered;
+mod rendered_chart;
 mod secrets;
 mod sops;
 mod spec;
@@ -27,11 +29,15 @@ mod unreadable;
 pub mod variables;
 pub mod yaml;
 
+pub use destination::{
+    Capabilities, ClusterState, Destination, Lookup, Question, ReleaseName, Revision,
+};
 pub use error::{Error, Origin, Reason, Result};
-pub use helm::{Values, merge as merge_values, parse_values};
-pub use host::{BuildContext, Capabilities, Remote};
+pub use helm::{Values, merge as merge_values, parse_value, parse_values};
+pub use host::{BuildContext, Remote};
 pub use manifest::Manifest;
 pub use rendered::{Input, Rendered, render};
+pub use rendered_chart::RenderedChart;
 pub use secrets::Secrets;
 pub use sops::{Keys, decrypt_file};
 pub use spec::{HelmSpec, Spec};

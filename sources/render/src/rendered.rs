@@ -1,13 +1,13 @@
 //! A whole build, from the path to the manifests and the digest of what went in.
 
-use std::{fmt, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
 use serde_json::Value;
 use sha2::Digest;
 
 use crate::{
-    BuildContext, Capabilities, Entry, Error, Manifest, Reason, Remote, Result, Secrets, Spec,
-    Tree, TreePath,
+    BuildContext, Capabilities, Destination, Entry, Error, Manifest, Reason, Remote, RenderedChart,
+    Result, Secrets, Spec, Tree, TreePath,
     context::Context,
     document::Document,
     folder::{self, Format, Found},
@@ -39,9 +39,9 @@ pub struct Rendered {
     /// A hash of what went in, and never of what came out: a chart's random values are not in it.
     /// Neither are the values of variables, which the caller adds: see [`Self::variable_names`].
     pub digest: [u8; 32],
-    /// Whether a chart was rendered.
-    pub has_chart: bool,
-    /// The values that were decrypted.
+    /// The charts that were rendered.
+    pub charts: Vec<RenderedChart>,
+    /// The values that were decrypted, or looked up in Secrets.
     pub secrets: Secrets,
     spec: Spec,
     read_set: ReadSet,
@@ -61,7 +61,21 @@ pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
     }
     let outcome = build(&context, &mut plain);
     let secrets = context.secrets.take();
-    let manifests = outcome.map_err(|error| error.redacted(&secrets))?;
+    let mut charts = context.charts.take();
+    for chart in &mut charts {
+        chart.failure = chart.failure.take().map(|it| it.redacted(&secrets));
+    }
+    let mut manifests =
+        outcome.map_err(
+            |error| match charts.iter().find_map(|it| it.failure.clone()) {
+                // A patch has missed the objects of a chart that was left out.
+                Some(cause) if error.reason() == Reason::KustomizeFailed => cause,
+                _ => error.redacted(&secrets),
+            },
+        )?;
+    if let Some(previous) = previous.filter(|_| !charts.is_empty()) {
+        share_with(&mut manifests, &previous.manifests);
+    }
 
     let read_set = context.source.take_read_set();
     let remotes = context.remotes.take().into_iter();
@@ -83,7 +97,7 @@ pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
             .map(|text| secrets.redact(text))
             .collect(),
         digest: hasher.finalize().into(),
-        has_chart: context.ran_helm.get(),
+        charts,
         secrets,
         spec: input.spec.clone(),
         read_set,
@@ -92,6 +106,17 @@ pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
         variables: context.variables.take(),
         parsed: plain.finish(),
     })
+}
+
+/// Most of a chart's objects are the same on every cluster, and need to be in memory only once.
+fn share_with(manifests: &mut [Manifest], known: &[Manifest]) {
+    let known: HashMap<_, _> = known.iter().map(|it| (it.text(), it)).collect();
+    for manifest in manifests {
+        let same = known.get(manifest.text());
+        if let Some(&same) = same.filter(|it| it.origin() == manifest.origin()) {
+            *manifest = same.clone();
+        }
+    }
 }
 
 fn build(context: &Context, plain: &mut PlainReader) -> Result<Vec<Manifest>> {
@@ -208,9 +233,39 @@ impl Rendered {
         self.variables.names()
     }
 
-    /// Whether `host` gives the variables, capabilities and remote files that this build was given.
+    /// Whether a chart was rendered.
+    pub fn has_chart(&self) -> bool {
+        !self.charts.is_empty()
+    }
+
+    /// What it was built by.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// Whether a change in its cluster's capabilities can change the digest.
+    pub fn follows_capabilities(&self) -> bool {
+        let mut charts = self.charts.iter();
+        self.capabilities.is_some() && charts.any(|chart| !chart.capabilities.is_empty())
+    }
+
+    /// Whether a capability that a chart names is another `now` than it was for this build.
+    pub fn is_outdated_by(&self, now: &Capabilities) -> bool {
+        let mut uses = self.charts.iter().map(|chart| &chart.capabilities);
+        let then = self.capabilities.as_ref();
+        then.is_some_and(|then| uses.any(|used| used.of(then) != used.of(now)))
+    }
+
+    /// Whether `host` gives the variables, capabilities, revisions and remote files that this build
+    /// was given. What a chart has looked up is not compared.
     pub fn holds_for_host(&self, host: &dyn BuildContext) -> Result<bool> {
-        if !self.variables.are_the_same_in(host.variables()) {
+        let destination = host.destination();
+        let holds = |chart: &RenderedChart| {
+            let revision = destination.revision_of(&chart.release);
+            chart.revision.is_none_or(|told| told == revision)
+                && (chart.failure.is_none() || matches!(destination, Destination::Draft))
+        };
+        if !self.variables.are_the_same_in(host.variables()) || !self.charts.iter().all(holds) {
             return Ok(false);
         }
         if self.capabilities.is_some() && host.capabilities()? != self.capabilities {

@@ -56,6 +56,12 @@ pub struct HelmSpec {
     pub values_files: Vec<String>,
     /// Values, which win over the files. A later one wins.
     pub values: Vec<Map<String, Value>>,
+    /// Single values by their paths, such as `db.hosts[0]`, which win over all others.
+    pub values_at: Vec<(String, Value)>,
+    /// Leaves out what is in the chart's `crds` folders.
+    pub skip_crds: bool,
+    /// Keeps the chart's tests.
+    pub with_tests: bool,
     /// A chart to render beside what is at the spec's path.
     pub chart: Option<Remote>,
 }

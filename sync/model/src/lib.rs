@@ -23,8 +23,8 @@ pub use policy::{
     IgnoreRule, InvalidRule, NamedRule, Policy, PrunePolicy, RemovalMode, Scope, Validation,
 };
 pub use record::{
-    Caution, Gap, HookObject, PeerFailure, PlanRun, PlanTrigger, Record, Rejection, ReleaseInfo,
-    ReleaseOutcome, ReleaseRecord, StepRun, StepState, Survivors,
+    Caution, ChartRevision, DeleteHooks, Gap, HookObject, PeerFailure, PlanRun, PlanTrigger,
+    Record, Rejection, ReleaseInfo, ReleaseOutcome, ReleaseRecord, StepRun, StepState, Survivors,
 };
 pub use retry::RETRY_DELAYS;
 pub use text::{listed, one_line};

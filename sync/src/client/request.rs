@@ -108,6 +108,12 @@ impl Request {
         self
     }
 
+    /// Asks for the list of API groups with their kinds, which a server has since 1.30.
+    pub(crate) fn with_all_kinds(mut self) -> Self {
+        self.accept = "application/json;as=APIGroupDiscoveryList;g=apidiscovery.k8s.io;v=v2, application/json";
+        self
+    }
+
     pub(crate) fn dry_run(self) -> Self {
         self.query("dryRun", "All")
     }

@@ -195,6 +195,10 @@ impl Discovery {
             .remove(&root(&resource.kind.group, &resource.version));
     }
 
+    pub(super) fn forget_all(&self) {
+        self.listings.lock().clear();
+    }
+
     async fn find(
         &self,
         kind: &GroupKind,

@@ -1,5 +1,6 @@
 //! One cluster, and all that the sets on it share: connections, discovery, watches and claims.
 
+mod capabilities;
 pub(crate) mod discovery;
 mod status_hints;
 mod turn;
@@ -14,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::{discovery::Discovery, status_hints::StatusHints};
+use self::{capabilities::LastCapabilities, discovery::Discovery, status_hints::StatusHints};
 use crate::{
     Contact, InventorySummary, ObjectKey, RequestObserver, Result, SetId,
     claim::{ClaimRegistry, DeclaredObjects},
@@ -23,8 +24,8 @@ use crate::{
     watch::Watches,
 };
 
-pub use self::turn::Turn;
 use self::turn::Turns;
+pub use self::{capabilities::Capabilities, turn::Turn};
 
 /// How to reach a cluster, and which of its namespaces to use.
 #[derive(Clone)]
@@ -54,15 +55,6 @@ impl ClusterOptions {
     }
 }
 
-/// What a Helm chart may ask of a cluster.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Capabilities {
-    /// The Kubernetes version, such as `v1.34.3`.
-    pub version: String,
-    /// Every served `group/version` and `group/version/Kind`, sorted.
-    pub api_versions: Vec<String>,
-}
-
 /// A handle on a cluster. Its connections and watches end with the last clone and the last target.
 #[derive(Clone)]
 pub struct Cluster(Arc<Shared>);
@@ -70,6 +62,7 @@ pub struct Cluster(Arc<Shared>);
 struct Shared {
     client: Client,
     discovery: Discovery,
+    capabilities: LastCapabilities,
     status_hints: StatusHints,
     watches: Watches,
     inventory_watch: Mutex<Weak<InventoryWatch>>,
@@ -109,6 +102,7 @@ impl Cluster {
         let client = Client::new(config, observer, permit);
         Self(Arc::new(Shared {
             discovery: Discovery::new(client.clone()),
+            capabilities: LastCapabilities::default(),
             status_hints: StatusHints::new(client.clone(), namespaces.is_empty()),
             watches: Watches::default(),
             inventory_watch: Mutex::default(),
@@ -128,16 +122,6 @@ impl Cluster {
         let start = || AbortOnDropHandle::new(tokio::spawn(self.client().clone().monitor()));
         self.0.monitor.get_or_init(start);
         self.client().contact()
-    }
-
-    /// Asks for its version and the APIs that it serves.
-    pub async fn capabilities(&self) -> Result<Capabilities> {
-        let (version, api_versions) =
-            tokio::try_join!(self.client().version(), self.discovery().api_versions())?;
-        Ok(Capabilities {
-            version,
-            api_versions,
-        })
     }
 
     /// Lists the inventories on it, by set.

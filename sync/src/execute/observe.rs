@@ -51,7 +51,7 @@ impl Run<'_> {
             let later: HashSet<_> = postponed.iter().map(|it| it.object.key()).collect();
             objects.to_mut().retain(|it| !later.contains(it.key()));
         }
-        let placed = match run_over(objects.len(), || {
+        let mut placed = match run_over(objects.len(), || {
             plan::place(&objects, kinds, self.policy, bounds)
         }) {
             Ok(placed) => placed,
@@ -61,7 +61,16 @@ impl Run<'_> {
             .iter()
             .map(|placed| (&placed.key, placed.object.version()))
             .collect();
-        let observed = self.observe(&lookups).await;
+        let shared = &desired.shared_crds;
+        let observed = self.observe_with(&lookups, shared).await;
+        let left = shared.iter();
+        let left = left.filter_map(|key| plan::left_to_owner(key, self.facts(&observed)));
+        let left: Vec<_> = left.collect();
+        let mut retained = Vec::new();
+        if applied && desired.may_vary {
+            retained = plan::keep_membership(&mut placed, shared, self.inventory);
+        }
+        placed.retain(|placed| left.iter().all(|it| it.key != placed.key));
         let mut changes = run_over(placed.len(), || {
             plan::plan_writes(placed, applied, self.facts(&observed))
         });
@@ -71,14 +80,14 @@ impl Run<'_> {
                 .iter()
                 .map(|write| &write.placed)
                 .chain(&changes.unchanged);
-            let declared = placed.map(|Placed { key, .. }| key);
+            let declared = placed.map(|Placed { key, .. }| key).chain(&retained);
             let declared = declared.chain(postponed.iter().map(|it| &it.key)).collect();
             let prunes = self.plan_prunes(&declared, PruneCause::Release).await;
             changes.refusals.extend(prunes.refusals());
             changes.prunes = prunes;
         }
         changes.plan_handovers();
-        changes.postponed = postponed;
+        (changes.postponed, changes.retained, changes.left) = (postponed, retained, left);
         changes
     }
 
@@ -188,9 +197,14 @@ impl Run<'_> {
     /// Looks objects up in the watches. A member that is not there may only have lost its label,
     /// or the watch may be forbidden, so that one is read.
     pub(super) async fn observe(&mut self, lookups: &[Lookup<'_>]) -> Observed {
+        self.observe_with(lookups, &[]).await
+    }
+
+    /// Also reads those of `wanted` that are no members, and that the watches lack.
+    async fn observe_with(&mut self, lookups: &[Lookup<'_>], wanted: &[ObjectKey]) -> Observed {
         let unwatched = self.view.unwatched(lookups.iter().copied());
         self.view.watch(unwatched).await;
-        let (mut observed, missing) = run_over(lookups.len(), || self.look_up(lookups));
+        let (mut observed, missing) = run_over(lookups.len(), || self.look_up(lookups, wanted));
         let (client, view) = (&self.client(missing.len()), &*self.view);
         let read = |index: usize| async move {
             let (key, version) = lookups[index];
@@ -227,7 +241,7 @@ impl Run<'_> {
     }
 
     /// What the watches have, and the indexes of the members that they lack.
-    fn look_up(&self, lookups: &[Lookup<'_>]) -> (Observed, Vec<usize>) {
+    fn look_up(&self, lookups: &[Lookup<'_>], wanted: &[ObjectKey]) -> (Observed, Vec<usize>) {
         let mut observed = Observed::with_capacity(lookups.len());
         let mut missing = Vec::new();
         for (index, (key, version)) in lookups.iter().enumerate() {
@@ -240,6 +254,7 @@ impl Run<'_> {
                 {
                     missing.push(index);
                 }
+                (None, None) if wanted.contains(key) => missing.push(index),
                 (None, _) => {}
             }
         }

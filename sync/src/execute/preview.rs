@@ -95,7 +95,8 @@ impl Run<'_> {
         let hold = changes.prunes.hold.or(self.hold_on_recreating(risky));
         let mut report = self.report;
         let unchanged = changes.unchanged.iter().map(|placed| &placed.key);
-        report.add_unwritten(unchanged, changes.not_reproducible);
+        report.add_unwritten(unchanged.chain(&changes.retained), changes.not_reproducible);
+        report.outcomes.extend(changes.left);
         report
             .outcomes
             .extend(changes.prunes.steps.iter().map(Prune::outcome));

@@ -21,6 +21,8 @@ impl Run<'_> {
             writes,
             unchanged,
             not_reproducible,
+            retained,
+            left,
             mut prunes,
         } = changes;
         if !refusals.is_empty() || self.halt.is_cancelled() {
@@ -31,6 +33,7 @@ impl Run<'_> {
         let written = written.chain(blocked.iter().filter_map(Error::object));
         let written: Vec<_> = written.cloned().collect();
         let declared = unchanged.iter().map(|placed| &placed.key).chain(&written);
+        let declared = declared.chain(&retained);
         let declared: HashSet<_> = declared.chain(postponed.iter().map(|it| &it.key)).collect();
         if !blocked.is_empty() {
             // A write may wait for a deletion that is held, and its approval needs the id.
@@ -49,8 +52,9 @@ impl Run<'_> {
                     .edit(&placed.key, |entry| placed.describe(entry));
             }
         }
-        let unwritten = unchanged.iter().map(|placed| &placed.key);
+        let unwritten = unchanged.iter().map(|placed| &placed.key).chain(&retained);
         self.report.add_unwritten(unwritten, not_reproducible);
+        self.report.outcomes.extend(left);
         if !complete {
             return false;
         }

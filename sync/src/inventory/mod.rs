@@ -67,6 +67,9 @@ pub(crate) struct Entry {
     /// It was found by its label after the inventory was lost, and has not been declared since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unproven: bool,
+    /// It is from a Helm release that the set took over, and has never had the set's label.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) inherited: bool,
     /// The cluster deletes it when it has finished, which is no drift.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) expires: bool,
@@ -108,7 +111,8 @@ impl Entry {
             Some(uid) => *uid == live.uid,
             None => live.fingerprint.is_some(),
         };
-        live.belongs_to(label) && (has_uid || is_as_applied)
+        let is_labelled = live.belongs_to(label) || (self.inherited && live.owner.is_none());
+        is_labelled && (has_uid || is_as_applied)
     }
 
     pub(crate) fn is_create_only(&self) -> bool {

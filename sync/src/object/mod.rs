@@ -117,6 +117,14 @@ impl Object {
         Self::new(&json, self.origin()).expect("a valid prefix gives a valid name")
     }
 
+    /// The object as a stand-in for the manifest of this digest, which cannot be built again. It is
+    /// then applied only to repair drift.
+    pub fn standing_in_for(&self, digest: ShortDigest) -> Self {
+        let mut object = Self::new(&self.to_json(), self.origin()).expect("it was valid before");
+        Arc::get_mut(&mut object.0).expect("it is new").digest = digest;
+        object
+    }
+
     /// Whether it is a Job with a TTL.
     pub fn expires(&self) -> bool {
         matches!(self.properties().role, Role::Expires)

@@ -35,14 +35,8 @@ impl fmt::Display for Conflict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const ADVICE: &str = "set adopt to Always to take it over";
         match self {
-            Self::Set {
-                label,
-                set,
-                took_it,
-            } => {
-                let owner = set
-                    .as_ref()
-                    .map_or_else(|| format!("ApplySet {label}"), |set| format!("set {set}"));
+            Self::Set { took_it, .. } => {
+                let owner = self.owner();
                 if *took_it {
                     write!(f, "{owner} took it over; declare it in one of the two only")
                 } else {
@@ -56,6 +50,15 @@ impl fmt::Display for Conflict {
 }
 
 impl Conflict {
+    pub(super) fn owner(&self) -> String {
+        match self {
+            Self::Set { set: Some(set), .. } => format!("set {set}"),
+            Self::Set { label, .. } => format!("ApplySet {label}"),
+            Self::Tool(tool) => (*tool).to_owned(),
+            Self::Exists => "whoever made it".to_owned(),
+        }
+    }
+
     pub(crate) fn about(&self, key: &ObjectKey) -> Error {
         Error::about(Reason::OwnershipConflict, "apply", key, self)
     }
@@ -99,6 +102,9 @@ impl Adopter<'_> {
                     took_it: was_ours,
                 }),
             };
+        }
+        if was_ours && entry.is_some_and(|entry| entry.inherited) {
+            return Ok(Admission::Adoption);
         }
         if was_ours || (live.owner.is_some() && live.fingerprint.is_some()) {
             return Ok(Admission::Member);

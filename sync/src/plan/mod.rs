@@ -11,6 +11,8 @@ mod place;
 mod placed;
 mod postpone;
 mod prune;
+mod rebuilt;
+mod shared;
 mod verdict;
 mod write;
 
@@ -22,6 +24,8 @@ pub(crate) use place::{place, scope_violation};
 pub(crate) use placed::Placed;
 pub(crate) use postpone::{Postponed, postpone};
 pub(crate) use prune::{Prunes, plan_prunes, undeclared};
+pub(crate) use rebuilt::keep_membership;
+pub(crate) use shared::left_to_owner;
 pub(crate) use verdict::{Dependent, Keep, Prune, Tracking, Verdict};
 pub(crate) use write::{Cause, DriftCandidate, Write, has_drifted, plan_repair, plan_writes};
 
@@ -40,6 +44,10 @@ pub struct ChangeSet {
     /// Those of the unchanged that have drifted, and whose applied manifest is not at hand.
     pub(crate) not_reproducible: Vec<Drift>,
     pub(crate) postponed: Vec<Postponed>,
+    /// The members that this build of an applied release lacks.
+    pub(crate) retained: Vec<ObjectKey>,
+    /// The shared CRDs that have another owner.
+    pub(crate) left: Vec<ObjectOutcome>,
     pub(crate) prunes: Prunes,
 }
 
@@ -86,6 +94,7 @@ impl ChangeSet {
             .map(|write| ObjectOutcome::new(&write.placed.key, write.expected()));
         writes
             .chain(unchanged)
+            .chain(self.left.iter().cloned())
             .chain(self.postponed.iter().map(Postponed::outcome))
             .chain(self.prunes.steps.iter().map(Prune::outcome))
     }

@@ -26,7 +26,8 @@ impl Placed {
             entry.digest = Some(self.object.digest());
         }
         entry.stage = self.stage;
-        (entry.membership, entry.unproven) = (Membership::Declared, false);
+        entry.membership = Membership::Declared;
+        (entry.unproven, entry.inherited) = (false, false);
         entry.ignored.clone_from(&self.ignored);
         entry.marked = self.object.properties().marked;
         entry.expires = self.object.expires();

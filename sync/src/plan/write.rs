@@ -274,7 +274,7 @@ impl ChangeSet {
 }
 
 impl<'a> Facts<'a> {
-    fn adopter(self) -> Adopter<'a> {
+    pub(super) fn adopter(self) -> Adopter<'a> {
         Adopter {
             label: self.inventory.label(),
             adopt: self.policy.adopt,

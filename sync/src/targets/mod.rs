@@ -1,5 +1,6 @@
 //! One set on one cluster.
 
+mod charts;
 mod diagnose;
 mod drift_check;
 mod drift_log;
@@ -27,6 +28,7 @@ use crate::{
     view::View,
 };
 
+pub use charts::AppliedManifests;
 pub use follow::WakeCause;
 
 /// One set on one cluster. Dropping it leaves its watches, and changes nothing on the cluster.

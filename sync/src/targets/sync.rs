@@ -51,9 +51,12 @@ impl Target {
         desired: &Desired,
         reduce: &(dyn Fn(Prediction) -> T + Sync),
     ) -> (Report, Vec<T>) {
+        let inherited = self.inherit(desired);
         let changes = self.plan(desired).await;
         let run = self.run(Priority::Normal, &CancellationToken::new());
-        Box::pin(run.preview(changes, reduce)).await
+        let preview = Box::pin(run.preview(changes, reduce)).await;
+        self.disinherit(&inherited);
+        preview
     }
 
     /// Makes the cluster equal to `desired`. When nothing differs, it makes no request.
@@ -63,7 +66,7 @@ impl Target {
         let mut report = Report::default();
         loop {
             let mut pass = Box::pin(self.sync_once(desired, cancel)).await;
-            if self.recover(&mut pass).await {
+            if self.recover(&mut pass).await || lost_race_for_crd(&pass, desired) {
                 pass = pass.followed_by(Box::pin(self.sync_once(desired, cancel)).await);
             }
             let brought_kind = Box::pin(self.await_kind(&pass, cancel)).await;
@@ -117,13 +120,16 @@ impl Target {
 
     async fn sync_once(&mut self, desired: &Desired, cancel: &CancellationToken) -> Report {
         self.claims.mark_unchanged();
+        let inherited = self.inherit(desired);
         // Planning only reads, so it can be dropped at any point.
         let Some(mut changes) = cancel
             .run_until_cancelled(self.plan_with_siblings(desired))
             .await
         else {
+            self.disinherit(&inherited);
             return Report::default();
         };
+        let leaves_crds = !changes.left.is_empty();
         let wanted = self.wanted_from_others(&changes);
         let checks = self.begin_drift_checks(&mut changes);
         self.inventory
@@ -137,7 +143,10 @@ impl Target {
             ..
         } = run;
         self.pending.waits_for_others =
-            !report.waiting.is_empty() || report.errors.iter().any(is_conflict);
+            leaves_crds || !report.waiting.is_empty() || report.errors.iter().any(is_conflict);
+        if !complete && !self.record().is_current(&desired.release.input_digest) {
+            self.disinherit(&inherited);
+        }
         (self.terminating, self.pending.waits_for_health) = (terminating, awaits_health);
         self.end_drift_checks(checks, &mut report);
         self.view.narrow_to(
@@ -204,6 +213,15 @@ impl Target {
         }
         self.plan(desired).await
     }
+}
+
+/// Two sets that begin at once both find a shared CRD missing, and only one can create it.
+fn lost_race_for_crd(pass: &Report, desired: &Desired) -> bool {
+    let mut conflicts = pass.errors.iter().filter(|it| is_conflict(it));
+    conflicts.any(|it| {
+        it.object()
+            .is_some_and(|key| desired.shared_crds.contains(key))
+    })
 }
 
 fn is_conflict(error: &Error) -> bool {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use lockstep_decide::{set::Wanted, targets::Release as _};
+use lockstep_release::TargetRelease;
 use lockstep_sync::{Cluster, DeclaredObjects, SetId};
 use tokio::sync::Notify;
 
@@ -14,13 +15,19 @@ pub(super) struct SetClaim {
     pub(super) source: String,
     claim: DeclaredObjects,
     declared: Declared,
+    /// Whether a newer revision is about to take the place of the wanted release.
+    pub(super) is_superseded: bool,
 }
 
 #[derive(PartialEq)]
 enum Declared {
     Building,
     Failed,
-    Built { revision: String, digest: String },
+    Built {
+        revision: String,
+        digest: String,
+        is_draft: bool,
+    },
 }
 
 impl SetClaim {
@@ -32,6 +39,7 @@ impl SetClaim {
             source: source.to_owned(),
             claim,
             declared: Declared::Building,
+            is_superseded: false,
         }
     }
 
@@ -39,20 +47,27 @@ impl SetClaim {
         self.claim.caught_up(time);
     }
 
-    /// `building` says that a newer revision is about to take the place of `wanted`.
-    pub(super) fn update(&mut self, wanted: &Wanted<Release>, building: bool) {
-        let declared = match wanted {
-            Wanted::Built(release) if !building => Declared::Built {
+    /// `rendered` is the last release that the target has rendered for itself. If that is the wanted
+    /// one, it knows better than the draft.
+    pub(super) fn update(&mut self, wanted: &Wanted<Release>, rendered: Option<&TargetRelease>) {
+        let release = wanted.release().filter(|_| !self.is_superseded);
+        let rendered = rendered.filter(|it| Some(it.digest()) == release.map(Release::digest));
+        let objects = rendered
+            .map(|it| &it.objects)
+            .or(release.map(|it| &it.built.objects));
+        let objects = objects.filter(|it| !it.are_incomplete());
+        let declared = match (release.zip(objects), wanted) {
+            (Some((release, _)), _) => Declared::Built {
                 revision: release.revision().to_owned(),
                 digest: release.digest().to_owned(),
+                is_draft: rendered.is_none(),
             },
-            Wanted::Broken(_) if !building => Declared::Failed,
+            (None, Wanted::Broken(_)) if !self.is_superseded => Declared::Failed,
             _ => Declared::Building,
         };
-        match (&declared, wanted) {
+        match (&declared, objects) {
             _ if declared == self.declared => {}
-            (Declared::Built { revision, .. }, Wanted::Built(release)) => {
-                let objects = &release.built.objects;
+            (Declared::Built { revision, .. }, Some(objects)) => {
                 self.claim
                     .built(revision, &objects.members, &objects.namespace);
             }

@@ -7,7 +7,8 @@ use lockstep_api::{DataStore, NamespacedName, RootSyncSet};
 use lockstep_decide::targets::StoredRelease;
 use lockstep_fetch::Snapshot;
 use lockstep_metrics::Metrics;
-use lockstep_release::{Blueprint, BuildError, BuildSpec, BuiltRelease, release_id};
+use lockstep_release::{Blueprint, BuildError, BuildSpec, BuiltObjects, BuiltRelease, release_id};
+use lockstep_sync::Cluster;
 
 use crate::targets::TargetReleaseBuilder;
 
@@ -49,6 +50,14 @@ pub(super) struct SetRelease {
 impl SetRelease {
     pub(super) fn id(&self) -> Option<&str> {
         self.id.as_deref()
+    }
+
+    /// The objects of each part that is built, with its cluster.
+    pub(super) fn builds(&self) -> impl Iterator<Item = (&BuiltObjects, &Cluster)> {
+        self.parts.iter().filter_map(|(key, part)| {
+            let (_, builder) = self.request.specs.clusters.get(key)?;
+            Some((&*part.as_ref().ok()?.objects, builder.client()))
+        })
     }
 
     /// The files that it was built from.

@@ -115,6 +115,14 @@ impl TargetHandle {
         let impact = state.impact(&self.facts.state);
         self.facts.observe(state, now);
         self.outdated |= impact != ChangeScope::View;
+        if self
+            .facts
+            .wanted
+            .release()
+            .is_some_and(|it| it.built.objects.vary())
+        {
+            self.update_claim();
+        }
         impact
     }
 
@@ -139,9 +147,14 @@ impl TargetHandle {
         };
         self.claim.take_if(|claim| claim.source != source);
         let new = || SetClaim::new(builder.client(), &set_id(builder.set()), source, asked);
-        self.claim
-            .get_or_insert_with(new)
-            .update(&self.facts.wanted, building);
+        self.claim.get_or_insert_with(new).is_superseded = building;
+        self.update_claim();
+    }
+
+    fn update_claim(&mut self) {
+        if let Some((claim, (task, _))) = self.claim.as_mut().zip(self.task.as_ref()) {
+            claim.update(&self.facts.wanted, task.rendered().as_deref());
+        }
     }
 
     /// Tells the other sets on the cluster that the claim covers the source as it was at `time`.

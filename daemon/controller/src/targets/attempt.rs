@@ -1,11 +1,9 @@
 //! What a set is told of one try at a goal.
 
 use lockstep_api::{Problem, Reason, listed};
-use lockstep_decide::targets::{AttemptFailure, Release as _};
-use lockstep_release::sync_problem;
+use lockstep_decide::targets::AttemptFailure;
+use lockstep_release::{TargetRelease, sync_problem};
 use lockstep_sync::{Error, ErrorClass, Report};
-
-use super::release::Release;
 
 /// How a sync or a removal ended.
 #[derive(Debug, Default)]
@@ -32,10 +30,10 @@ impl Attempt {
     }
 
     /// `overdue` says that the attempts for this release have been failing for its whole timeout.
-    pub(super) fn new(report: &Report, release: Option<&Release>, overdue: bool) -> Self {
+    pub(super) fn new(report: &Report, release: Option<&TargetRelease>, overdue: bool) -> Self {
         // The server quotes the values that it rejects.
         let redact = |text: &dyn ToString| match release {
-            Some(release) => release.built.objects.secrets.redact(&text.to_string()),
+            Some(release) => release.objects.secrets.redact(&text.to_string()),
             None => text.to_string(),
         };
         let failure = report.errors.first().map(|first| {
@@ -59,9 +57,7 @@ impl Attempt {
                 conclusive,
             }
         });
-        let from_build = release
-            .iter()
-            .flat_map(|release| &release.built.objects.warnings);
+        let from_build = release.iter().flat_map(|release| &release.objects.warnings);
         let waiting = || {
             Problem::new(
                 Reason::PruneWaiting,

@@ -18,12 +18,16 @@ use lockstep_api::{NamespacedName, Problem, Reason};
 use lockstep_decide::targets::TargetState;
 use lockstep_metrics::Metrics;
 use lockstep_model::RETRY_DELAYS;
-use lockstep_release::{ReleaseBuilder, SealingKey, sync_problem};
+use lockstep_release::{ReleaseBuilder, SealingKey, TargetRelease, sync_problem};
 use lockstep_sync::{Cluster, Contact};
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use self::{release::BuilderParts, reporter::TargetReporter, worker::Worker};
+use self::{
+    release::BuilderParts,
+    reporter::{Rendered, TargetReporter},
+    worker::Worker,
+};
 pub use self::{
     release::{Release, TargetReleaseBuilder},
     worker::{Foreknowledge, OrdersWithData},
@@ -71,7 +75,9 @@ impl TargetSpawner {
     ) -> TargetTask {
         let (instructions, inbox) = watch::channel(instructions);
         let (sender, state) = watch::channel(Arc::default());
+        let rendered = Rendered::default();
         let reporter = TargetReporter {
+            rendered: rendered.clone(),
             set: builder.set().clone(),
             cluster: builder.cluster().clone(),
             metrics: self.metrics.clone(),
@@ -95,6 +101,7 @@ impl TargetSpawner {
         TargetTask {
             instructions,
             state,
+            rendered,
             task,
         }
     }
@@ -105,6 +112,7 @@ impl TargetSpawner {
 pub struct TargetTask {
     instructions: watch::Sender<OrdersWithData>,
     state: watch::Receiver<Arc<TargetState>>,
+    rendered: Rendered,
     task: AbortOnDropHandle<()>,
 }
 
@@ -112,6 +120,11 @@ impl TargetTask {
     /// What the task last saw. It is the same `Arc` until there is news.
     pub fn state(&self) -> Arc<TargetState> {
         self.state.borrow().clone()
+    }
+
+    /// The last release that it has rendered from a draft.
+    pub(crate) fn rendered(&self) -> Option<Arc<TargetRelease>> {
+        self.rendered.lock().clone()
     }
 
     /// Replaces the instructions. Work that the new orders make pointless is cut short.

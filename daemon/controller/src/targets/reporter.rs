@@ -7,7 +7,7 @@ use lockstep_api::{DriftEvent, NamespacedName, Problem, Reason, ReleaseHealth, l
 use lockstep_decide::targets::{AttemptFailure, Release as _, TargetState};
 use lockstep_metrics::Metrics;
 use lockstep_model::{Drift, Member, PlanRun, Record};
-use lockstep_release::{BuiltObjects, DeployListener, PlanFailure};
+use lockstep_release::{BuiltObjects, DeployListener, PlanFailure, TargetRelease};
 use lockstep_sync::{Action, ErrorClass, Report, Target};
 use tokio::sync::watch;
 
@@ -23,12 +23,16 @@ macro_rules! log {
     };
 }
 
+/// The last release that a target has rendered from a draft.
+pub(super) type Rendered = Arc<parking_lot::Mutex<Option<Arc<TargetRelease>>>>;
+
 #[derive(Debug)]
 pub(super) struct TargetReporter {
     pub(super) set: NamespacedName,
     pub(super) cluster: NamespacedName,
     pub(super) metrics: Metrics,
     pub(super) state: watch::Sender<Arc<TargetState>>,
+    pub(super) rendered: Rendered,
     pub(super) news: NewsQueue,
 }
 
@@ -153,6 +157,14 @@ impl TargetReporter {
 
     pub(super) fn opened(&self) {
         self.update(|state| (state.failure, state.left) = (None, false));
+    }
+
+    /// Lets the set claim the objects that the target has, in place of the draft's.
+    pub(super) fn rendered(&self, release: &Arc<TargetRelease>) {
+        *self.rendered.lock() = release.objects.vary().then(|| release.clone());
+        if release.objects.vary() {
+            self.news.push(&self.cluster);
+        }
     }
 
     pub(super) fn applying(&self, release: &Release) {

@@ -5,20 +5,20 @@ use std::sync::Arc;
 use lockstep_model::Record;
 use lockstep_sync::Object;
 
-use crate::builder::BuiltRelease;
+use crate::target_release::TargetRelease;
 
 /// The builds of the releases that are on a cluster: two, while the newest is applied only in part.
 #[derive(Debug, Default)]
-pub struct AppliedBuilds(Vec<Arc<BuiltRelease>>);
+pub struct AppliedBuilds(Vec<Arc<TargetRelease>>);
 
 impl AppliedBuilds {
     /// Their input digests.
     pub fn digests(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|release| release.digest.as_str())
+        self.0.iter().map(|release| release.digest())
     }
 
-    pub(super) fn add(&mut self, release: &Arc<BuiltRelease>) {
-        self.0.retain(|held| held.digest != release.digest);
+    pub(super) fn add(&mut self, release: &Arc<TargetRelease>) {
+        self.0.retain(|held| held.digest() != release.digest());
         self.0.push(release.clone());
     }
 
@@ -27,15 +27,15 @@ impl AppliedBuilds {
         self.0.retain(|built| {
             record
                 .on_cluster()
-                .any(|it| it.input_digest == built.digest)
+                .any(|it| it.input_digest == built.digest())
         });
     }
 
-    pub(super) fn get(&self, digest: &str) -> Option<&Arc<BuiltRelease>> {
-        self.0.iter().find(|release| release.digest == digest)
+    pub(super) fn get(&self, digest: &str) -> Option<&Arc<TargetRelease>> {
+        self.0.iter().find(|release| release.digest() == digest)
     }
 
-    pub(super) fn newest(&self, record: &Record) -> Option<&Arc<BuiltRelease>> {
+    pub(super) fn newest(&self, record: &Record) -> Option<&Arc<TargetRelease>> {
         record
             .on_cluster()
             .find_map(|it| self.get(&it.input_digest))

@@ -7,8 +7,8 @@ use lockstep_sync::{Desired, Error, Reason};
 
 use super::{Deployer, policy_for};
 use crate::{
-    builder::BuiltRelease,
     plans::{DeployKind, HookPoint},
+    target_release::TargetRelease,
 };
 
 /// The server's own groups that have a dot, as a CRD's does. A plan may make a CRD itself valid, by
@@ -29,7 +29,7 @@ impl Deployer {
     /// Why the sync or a step will refuse a release, whatever the plans before it do.
     pub(super) async fn refusals(
         &mut self,
-        release: &BuiltRelease,
+        release: &TargetRelease,
         desired: &Desired,
         kind: DeployKind,
         policy: &Policy,

@@ -1,20 +1,14 @@
-//! What is done with a release after its deployment: repairs, plans on request, and removal.
+//! What is done with a release after its deployment: repairs, and plans on request.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use jiff::Timestamp;
 use lockstep_api::PlanExecution;
-use lockstep_model::{PlanRun, PlanTrigger, Record, RemovalMode, Survivors};
+use lockstep_model::{PlanRun, PlanTrigger, Policy, Record, Survivors};
 use lockstep_sync::Report;
 
 use super::{AppliedBuilds, DeployListener, DeployOptions, Deployer, policy_for};
-use crate::{
-    builder::BuiltRelease,
-    plans::{BuiltPlan, HookPoint, PlanStopped},
-};
+use crate::{builder::BuiltRelease, plans::BuiltPlan, target_release::TargetRelease};
 
 impl Deployer {
     /// The builds of the releases on the cluster.
@@ -23,12 +17,12 @@ impl Deployer {
     }
 
     /// Takes in a release that is on the cluster, and has been built again.
-    pub fn add_build(&mut self, release: &Arc<BuiltRelease>) {
+    pub fn add_build(&mut self, release: &Arc<TargetRelease>) {
         self.builds.add(release);
     }
 
     /// The newest release on the cluster whose build is at hand.
-    pub fn running(&self) -> Option<&Arc<BuiltRelease>> {
+    pub fn running(&self) -> Option<&Arc<TargetRelease>> {
         self.builds.newest(self.target.record())
     }
 
@@ -87,7 +81,11 @@ impl Deployer {
         listener: &mut dyn DeployListener,
     ) {
         let (plans, trigger) = ([plan], PlanTrigger::Manual(execution.uid.to_string()));
-        let run = self.run_plans(&plans, &trigger, release, options, listener);
+        let policy = Policy {
+            namespace: release.objects.namespace.clone(),
+            ..options.policy.clone()
+        };
+        let run = self.run_plans(&plans, &trigger, options.under(&policy), listener);
         run.await.ok();
     }
 
@@ -109,59 +107,7 @@ impl Deployer {
         self.target.update_record(|it| it.note_run(&run)).await
     }
 
-    /// Takes the set off the cluster. `last` is the release whose plans and hooks for the deletion
-    /// of the set are to run. There is no report if one of those is interrupted.
-    pub async fn remove(
-        &mut self,
-        mut removal: RemovalMode,
-        mut last: Option<&BuiltRelease>,
-        options: DeployOptions<'_>,
-        listener: &mut dyn DeployListener,
-    ) -> Option<Report> {
-        if last.is_some() && removal != RemovalMode::Orphan {
-            self.use_policy_of_running(options);
-            let heirs = Box::pin(self.target.await_heirs(removal, options.cancel));
-            if let Some(report) = heirs.await {
-                listener.synced(&report, Duration::ZERO);
-                return Some(report);
-            }
-            // The application lives on under another set, and must not be uninstalled.
-            last.take_if(|_| self.target.record().handed_over);
-        }
-        if let Some(last) = last {
-            let mut plans = last.plans.due(HookPoint::Cleanup, None);
-            if removal != RemovalMode::Orphan {
-                plans.extend(last.plans.due(HookPoint::BeforeDeletion, None));
-            }
-            let trigger = PlanTrigger::of_release(&last.digest, self.target.record());
-            match self
-                .run_plans(&plans, &trigger, last, options, listener)
-                .await
-            {
-                Ok(()) => {}
-                Err(PlanStopped::Interrupted) => return None,
-                // It may have been the last backup. This way nothing is lost, and nothing is stuck.
-                Err(PlanStopped::Failed(failure)) => {
-                    listener.cleanup_failed(&failure);
-                    removal = RemovalMode::Orphan;
-                }
-            }
-        }
-        self.use_policy_of_running(options);
-        listener.syncing(&mut self.target);
-        let started = Instant::now();
-        let report = self.target.remove(removal, options.cancel).await;
-        listener.synced(&report, started.elapsed());
-        if let Some(last) = last.filter(|_| report.complete && removal != RemovalMode::Orphan) {
-            let plans = last.plans.due(HookPoint::AfterDeletion, None);
-            let run = self.run_plans(&plans, &PlanTrigger::AfterDeletion, last, options, listener);
-            // The set is gone, whatever becomes of them.
-            run.await.ok();
-        }
-        Some(report)
-    }
-
-    fn use_policy_of_running(&mut self, options: DeployOptions<'_>) {
+    pub(super) fn use_policy_of_running(&mut self, options: DeployOptions<'_>) {
         let policy = policy_for(self.running().map(Arc::as_ref), options.policy);
         self.target.set_policy(policy);
     }

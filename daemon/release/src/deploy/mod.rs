@@ -2,11 +2,14 @@
 
 mod applied_builds;
 mod check;
+mod delete_hooks;
 mod health_deadline;
 mod listener;
 mod maintain;
 mod preview;
 mod recovery;
+mod removal;
+mod render;
 mod verify;
 
 use std::{
@@ -23,12 +26,14 @@ use self::health_deadline::HealthDeadline;
 pub use self::{
     applied_builds::AppliedBuilds,
     listener::DeployListener,
+    removal::DeletionPlans,
     verify::{HealthVerdict, HealthWait},
 };
 use crate::{
     blueprint::Sealer,
     builder::BuiltRelease,
     plans::{BuiltPlan, DeployKind, HookPoint, PlanRunner, PlanStopped, RunLog, until_overdue},
+    target_release::TargetRelease,
 };
 
 /// Deploys the releases of one set to one cluster, and looks after them there.
@@ -40,6 +45,8 @@ pub struct Deployer {
     /// Without one, a release is recorded without the means to build it again.
     sealer: Option<Sealer>,
     builds: AppliedBuilds,
+    /// The last release with a chart whose hooks or plans were begun before it.
+    pending: Option<Arc<TargetRelease>>,
     deadline: HealthDeadline,
 }
 
@@ -75,6 +82,10 @@ impl<'a> DeployOptions<'a> {
             cancel,
             stop: cancel,
         }
+    }
+
+    fn under(self, policy: &'a Policy) -> Self {
+        Self { policy, ..self }
     }
 }
 
@@ -122,6 +133,7 @@ impl Deployer {
             set,
             sealer,
             builds: AppliedBuilds::default(),
+            pending: None,
             deadline: HealthDeadline::default(),
         }
     }
@@ -133,7 +145,7 @@ impl Deployer {
     pub async fn deploy(
         &mut self,
         id: &str,
-        release: &Arc<BuiltRelease>,
+        release: &Arc<TargetRelease>,
         wait: HealthWait,
         options: DeployOptions<'_>,
         listener: &mut dyn DeployListener,
@@ -147,18 +159,25 @@ impl Deployer {
         }
         let kind = self.prepare_plans(release, options.policy, options.is_rollback);
         let record = self.target.record();
-        let has_begun = record.is_current(&release.digest);
+        let has_begun = record.is_current(release.digest());
         let before = release.plans.due(HookPoint::Before(kind), None);
         let has_plans = !has_begun && !before.is_empty();
+        let mut crds = Report::default();
         if has_plans {
-            let trigger = PlanTrigger::of_release(&release.digest, record);
+            let trigger = PlanTrigger::of_release(release.digest(), record);
             let check = Box::pin(self.refusals(release, &desired, kind, options.policy));
             match options.cancel.run_until_cancelled(check).await {
                 None => return Deployed::Stopped(PlanStopped::Interrupted),
                 Some(errors) if errors.is_empty() => {}
                 Some(errors) => return self.refused(errors, &desired, listener).await,
             }
-            let plans = self.run_plans(&before, &trigger, release, options, listener);
+            crds = Box::pin(self.target.create_crds(&desired, options.cancel)).await;
+            if !crds.errors.is_empty() {
+                return self.refused(crds.errors, &desired, listener).await;
+            }
+            self.pending = Some(release.clone());
+            let policy = policy_for(Some(release), options.policy);
+            let plans = self.run_plans(&before, &trigger, options.under(&policy), listener);
             if let Err(stopped) = plans.await {
                 return Deployed::Stopped(stopped);
             }
@@ -172,8 +191,12 @@ impl Deployer {
         } else {
             self.target.sync(&desired, options.cancel).await
         };
+        let report = crds.followed_by(report);
         listener.synced(&report, started.elapsed());
         Box::pin(self.reseal(release)).await;
+        Box::pin(self.record_delete_hooks(release, options.policy)).await;
+        self.pending
+            .take_if(|it| self.target.record().is_current(it.digest()));
         self.builds.keep_those_in(self.target.record());
         self.deadline
             .note_writes(report.changes().map(|it| &it.key), Timestamp::now());
@@ -198,13 +221,13 @@ impl Deployer {
     /// wait. They then let go of those, where they would prune them.
     pub async fn announce(
         &mut self,
-        release: &BuiltRelease,
+        release: &Arc<BuiltRelease>,
         policy: &Policy,
     ) -> lockstep_sync::Result<()> {
         if !self.target.has_foreign_neighbour() {
             return Ok(());
         }
-        let desired = self.prepare("", release, policy);
+        let desired = self.prepare("", &TargetRelease::as_built(release), policy);
         self.target.await_owners(&desired).await
     }
 
@@ -263,15 +286,16 @@ impl Deployer {
     }
 
     /// Sets the policy for `release`, and gives it as the `sync` crate takes it.
-    fn prepare(&mut self, id: &str, release: &BuiltRelease, policy: &Policy) -> Desired {
+    fn prepare(&mut self, id: &str, release: &TargetRelease, policy: &Policy) -> Desired {
         self.target.set_policy(policy_for(Some(release), policy));
-        let blueprint = &release.blueprint;
+        let blueprint = &release.built.blueprint;
         let mut info = ReleaseInfo {
             id: id.to_owned(),
-            input_digest: release.digest.clone(),
+            input_digest: release.digest().to_owned(),
             revision: blueprint.revision.clone(),
             version: blueprint.version.clone(),
             sealed_blueprint: None,
+            charts: release.charts.clone(),
         };
         info.sealed_blueprint = self
             .sealer
@@ -282,17 +306,20 @@ impl Deployer {
             step_objects: release.plans.applied(),
             concealed: release.objects.concealed.clone(),
             release: info,
+            may_vary: !release.charts.is_empty(),
+            shared_crds: release.objects.shared_crds(),
+            inherited: release.inherited.clone(),
         }
     }
 
     /// Tells how `release` comes to the cluster, and so which of its plans run.
     fn prepare_plans(
         &mut self,
-        release: &BuiltRelease,
+        release: &TargetRelease,
         policy: &Policy,
         is_rollback: bool,
     ) -> DeployKind {
-        let kind = DeployKind::of(&release.digest, self.target.record(), is_rollback);
+        let kind = DeployKind::of(release.digest(), self.target.record(), is_rollback);
         self.target.set_policy(Policy {
             // The release is healthy only once what follows it has succeeded too.
             awaits_plans: release.plans.has_any(HookPoint::After(kind)),
@@ -301,16 +328,14 @@ impl Deployer {
         kind
     }
 
-    /// Runs `plans` in order, up to the first that does not succeed.
+    /// Runs `plans` in order, up to the first that does not succeed. The policy's namespace is theirs.
     async fn run_plans(
         &mut self,
         plans: &[&BuiltPlan],
         trigger: &PlanTrigger,
-        release: &BuiltRelease,
         options: DeployOptions<'_>,
         listener: &mut dyn DeployListener,
     ) -> Result<(), PlanStopped> {
-        let policy = policy_for(Some(release), options.policy);
         for plan in plans {
             let runner = PlanRunner {
                 plan,
@@ -318,7 +343,7 @@ impl Deployer {
                 jobs: PlanJobs {
                     cluster: &self.cluster,
                     set: &self.set,
-                    policy: &policy,
+                    policy: options.policy,
                     plan: &plan.name,
                 },
                 cancel_request: options.cancel_request,
@@ -340,7 +365,7 @@ impl Deployer {
 }
 
 /// The objects of a release keep the default namespace that they were built for.
-fn policy_for(release: Option<&BuiltRelease>, policy: &Policy) -> Policy {
+fn policy_for(release: Option<&TargetRelease>, policy: &Policy) -> Policy {
     let mut policy = policy.clone();
     if let Some(release) = release {
         policy.namespace.clone_from(&release.objects.namespace);

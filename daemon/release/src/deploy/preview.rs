@@ -5,15 +5,15 @@ use lockstep_sync::{Diff, Report};
 
 use super::{Deployer, policy_for};
 use crate::{
-    builder::BuiltRelease,
     concealed::is_earlier_secret,
     plans::{DeployKind, HookPoint, add_deletions},
+    target_release::TargetRelease,
 };
 
 impl Deployer {
     /// What [`Self::deploy`] would write, by the server's dry runs, and what its hooks and plans would
     /// delete. No Secret's value is in it.
-    pub async fn diff(&mut self, release: &BuiltRelease, policy: &Policy) -> Diff {
+    pub async fn diff(&mut self, release: &TargetRelease, policy: &Policy) -> Diff {
         let desired = self.prepare("", release, policy);
         let recovered = self.target.find_survivors(&desired).await;
         let (objects, record) = (&release.objects, self.target.record().clone());
@@ -31,7 +31,7 @@ impl Deployer {
     }
 
     /// The report that [`Self::deploy`] would give, by the server's dry runs.
-    pub async fn dry_run(&mut self, release: &BuiltRelease, policy: &Policy) -> Report {
+    pub async fn dry_run(&mut self, release: &TargetRelease, policy: &Policy) -> Report {
         let desired = self.prepare("", release, policy);
         let recovered = self.target.find_survivors(&desired).await;
         let mut report = self.target.dry_run(&desired).await;
@@ -40,16 +40,16 @@ impl Deployer {
         report
     }
 
-    async fn preview_plans(&self, report: &mut Report, release: &BuiltRelease, policy: &Policy) {
+    async fn preview_plans(&self, report: &mut Report, release: &TargetRelease, policy: &Policy) {
         let record = self.target.record();
-        if record.is_current(&release.digest) {
+        if record.is_current(release.digest()) {
             return;
         }
-        let kind = DeployKind::of(&release.digest, record, false);
+        let kind = DeployKind::of(release.digest(), record, false);
         let before = self.last_healthy_blueprint();
         let change = before
             .as_ref()
-            .map(|it| (&it.spec, &release.blueprint.spec));
+            .map(|it| (&it.spec, &release.built.blueprint.spec));
         let points = [HookPoint::Before(kind), HookPoint::After(kind)];
         // Without the key, nobody knows which variables change.
         let plans = points.map(|point| match change {

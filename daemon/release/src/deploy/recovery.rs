@@ -6,8 +6,8 @@ use lockstep_sync::{Desired, Error, Reason, Result};
 use super::Deployer;
 use crate::{
     blueprint::Blueprint,
-    builder::BuiltRelease,
     plans::{DeployKind, HookPoint},
+    target_release::TargetRelease,
 };
 
 impl Deployer {
@@ -34,14 +34,14 @@ impl Deployer {
     /// release that comes: a later one was made with the present state in view.
     pub(super) async fn recover(
         &mut self,
-        release: &BuiltRelease,
+        release: &TargetRelease,
         desired: &Desired,
         caution: Caution,
     ) -> Result<()> {
         self.target.find_survivors(desired).await?;
-        let (record, digest) = (self.target.record(), &release.digest);
+        let (record, digest) = (self.target.record(), release.digest());
         let mut history = record.releases.iter();
-        let past = history.find(|past| past.release.input_digest == *digest);
+        let past = history.find(|past| past.release.input_digest == digest);
         let is_unproven = release.plans.has_any(HookPoint::After(DeployKind::Upgrade))
             && past.map_or(caution.gates_others, |it| {
                 it.outcome != ReleaseOutcome::Healthy
@@ -63,7 +63,7 @@ impl Deployer {
             _ => return Ok(()),
         };
         let refuse = |record: &mut Record| {
-            let refused = Some(digest.clone());
+            let refused = Some(digest.to_owned());
             record.open_gap(Survivors::Unknown { refused });
         };
         self.target.update_record(refuse).await?;
@@ -75,16 +75,16 @@ impl Deployer {
     }
 
     /// Seals the blueprint of the current release again, if this daemon cannot open it.
-    pub(super) async fn reseal(&mut self, release: &BuiltRelease) {
+    pub(super) async fn reseal(&mut self, release: &TargetRelease) {
         let current = self.target.record().current().map(|it| &it.release);
-        let current = current.filter(|it| it.input_digest == release.digest);
+        let current = current.filter(|it| it.input_digest == release.digest());
         let Some((current, sealer)) = current.zip(self.sealer.as_ref()) else {
             return;
         };
         if sealer.open(current).is_none() {
-            let blueprint = sealer.seal(current, &release.blueprint);
+            let blueprint = sealer.seal(current, &release.built.blueprint);
             let reseal = |record: &mut Record| {
-                if record.is_current(&release.digest) {
+                if record.is_current(release.digest()) {
                     record.reseal(blueprint.clone());
                 }
             };

@@ -7,7 +7,7 @@ use lockstep_api::{Problem, Reason, ReleaseHealth};
 use lockstep_model::{PlanTrigger, ReleaseOutcome};
 use tokio::time::Instant;
 
-use super::{DeployListener, DeployOptions, Deployer, health_deadline};
+use super::{DeployListener, DeployOptions, Deployer, health_deadline, policy_for};
 use crate::plans::{DeployKind, FailureCause, HookPoint, PlanStopped};
 
 /// How to go on with a release whose members are not healthy yet.
@@ -173,21 +173,22 @@ impl Deployer {
             .builds
             .get(&record.current()?.release.input_digest)?
             .clone();
-        let kind = DeployKind::of(&release.digest, record, options.is_rollback);
+        let kind = DeployKind::of(release.digest(), record, options.is_rollback);
         let before = self.last_healthy_blueprint();
         let change = before
             .as_ref()
-            .map(|it| (&it.spec, &release.blueprint.spec));
+            .map(|it| (&it.spec, &release.built.blueprint.spec));
         let plans = release.plans.due(HookPoint::After(kind), change);
-        let trigger = PlanTrigger::of_release(&release.digest, record);
+        let trigger = PlanTrigger::of_release(release.digest(), record);
         let mut runs = plans
             .iter()
             .filter_map(|it| record.run_of(&it.name, &trigger));
         if runs.all(|run| run.failure.is_none()) {
             listener.before_plans(&self.target, &release.objects, plan_running());
         }
+        let policy = policy_for(Some(&release), options.policy);
         Some(
-            self.run_plans(&plans, &trigger, &release, options, listener)
+            self.run_plans(&plans, &trigger, options.under(&policy), listener)
                 .await,
         )
     }

@@ -6,22 +6,24 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::OptionFuture;
 use lockstep_api::{DataStore, NamespacedName, Reason};
 use lockstep_fetch::{Fetcher, Snapshot};
 use lockstep_model::causes;
-use lockstep_render::{Capabilities, Spec};
+use lockstep_render::{
+    Capabilities, ClusterState, Destination, Input, Question, RenderedChart, Spec,
+};
 use lockstep_sync::Cluster;
 use parking_lot::Mutex;
+use tokio::sync::OwnedMutexGuard;
 
 use super::{
-    host::{ClusterCapabilities, DaemonContext, RemoteAccess},
+    host::{ClusterCapabilities, DaemonContext, Remotes, as_told},
     memory::{BuildMemory, SetMemory},
     options::BuildOptions,
-    per_cluster::{BuildCache, BuiltObjects},
+    per_cluster::{BuildCache, BuiltObjects, ClusterObjectsCache},
     permits::BuildPermits,
     render_spec,
-    rendered::NotRendered,
+    rendered::{NotRendered, RenderCache, RenderedSource},
     snapshot_tree,
 };
 use crate::{build_spec::BuildSpec, error::BuildError};
@@ -68,15 +70,26 @@ impl BuildCaches {
     }
 }
 
-/// One call of [`ObjectBuilder::build`].
+/// A target renders for itself alone, so it can give its cluster longer than a set can.
+const TARGET_TIMEOUT: Duration = Duration::from_mins(2);
+
+/// One call of [`ObjectBuilder::build`] or [`ObjectBuilder::render`].
 struct Job {
     snapshot: Arc<Snapshot>,
     build: BuildSpec,
     spec: Spec,
-    access: RemoteAccess,
+    remotes: Remotes,
+    purpose: Purpose,
     cache: Arc<BuildCache>,
     kept: Arc<SetMemory>,
     asked_at: Instant,
+}
+
+enum Purpose {
+    Offline,
+    Draft,
+    /// The rendering of this draft for one cluster.
+    Target(Arc<RenderedSource>, ClusterState),
 }
 
 impl ObjectBuilder {
@@ -92,7 +105,8 @@ impl ObjectBuilder {
     }
 
     /// The objects that `build` gives for `snapshot`. `data` has the keys and credentials that it
-    /// names, and `cluster` is asked for its versions only if a chart wants them.
+    /// names, and `cluster` is asked for its versions only if a chart wants them. With a cluster they
+    /// are a draft, which [`Self::render`] finishes.
     ///
     /// Keep the last result until the next is there: a revision that changes nothing that it read
     /// then gives the same `Arc`, and any other costs only the files that changed.
@@ -111,31 +125,71 @@ impl ObjectBuilder {
             .caches
             .lock()
             .get((build.set.key.clone(), spec.clone()), &self.0.memory);
-        let job = Arc::new(Job {
+        let job = Job {
             snapshot: Arc::clone(snapshot),
             build: build.clone(),
             spec,
-            access,
+            remotes: Remotes::Latest(access),
+            purpose: cluster.map_or(Purpose::Offline, |_| Purpose::Draft),
             cache,
             kept,
             asked_at: Instant::now(),
-        });
-        let options = &self.0.options;
-        let mut capabilities = match cluster {
-            Some(_) => ClusterCapabilities::NotAsked,
-            None => ClusterCapabilities::Answered(options.offline_capabilities.clone()),
         };
-        loop {
-            match self.run(&job, capabilities).await {
-                Ok(objects) => return Ok(objects),
-                Err(NotRendered::Failed(error)) => return Err(redacted(error)),
-                Err(NotRendered::NeedsCapabilities) => {
-                    let answer = cluster.map(|cluster| ask(cluster, options.cluster_timeout()));
-                    let answer = OptionFuture::from(answer).await.transpose()?;
-                    capabilities = ClusterCapabilities::Answered(answer);
+        let cluster = cluster.map(|it| (it, self.0.options.cluster_timeout()));
+        self.finish(job, cluster)
+            .await
+            .map_err(|error| match error {
+                NotRendered::Failed(error) => error,
+                NotRendered::Asks(_) => {
+                    BuildError::new(Reason::Internal, "a draft has asked for a lookup")
                 }
-            }
+            })
+    }
+
+    /// Builds `draft` again from what it was built from, for `cluster` in this `state`. It ends with
+    /// the lookups that `state` has no answer for, if there are any.
+    pub(crate) async fn render(
+        &self,
+        draft: &BuiltObjects,
+        (snapshot, build): (&Arc<Snapshot>, &BuildSpec),
+        cluster: &Cluster,
+        state: ClusterState,
+    ) -> Result<Arc<BuiltObjects>, NotRendered> {
+        let job = Job {
+            snapshot: Arc::clone(snapshot),
+            build: build.clone(),
+            spec: draft.source.rendered.spec().clone(),
+            remotes: Remotes::Pinned(draft.source.remotes.lock().clone()),
+            purpose: Purpose::Target(Arc::clone(&draft.source), state),
+            cache: Arc::clone(&draft.cache),
+            kept: Arc::clone(draft.memory.set()),
+            asked_at: Instant::now(),
+        };
+        self.finish(job, Some((cluster, TARGET_TIMEOUT))).await
+    }
+
+    /// Runs `job`, and again if it needs the capabilities of `cluster`, which has that long to answer.
+    async fn finish(
+        &self,
+        job: Job,
+        cluster: Option<(&Cluster, Duration)>,
+    ) -> Result<Arc<BuiltObjects>, NotRendered> {
+        let job = Arc::new(job);
+        let capabilities = match cluster {
+            Some(_) => ClusterCapabilities::NotAsked,
+            None => ClusterCapabilities::Answered(self.0.options.offline_capabilities.clone()),
+        };
+        let mut outcome = self.run(&job, capabilities).await;
+        if let (Err(NotRendered::Asks(Question::Capabilities)), Some((cluster, limit))) =
+            (&outcome, cluster)
+        {
+            let capabilities = ClusterCapabilities::Answered(Some(ask(cluster, limit).await?));
+            outcome = self.run(&job, capabilities).await;
         }
+        outcome.map_err(|error| match error {
+            NotRendered::Failed(error) => error.redacted(&job.build.secrets()).into(),
+            NotRendered::Asks(_) => error,
+        })
     }
 
     async fn run(
@@ -143,7 +197,14 @@ impl ObjectBuilder {
         job: &Arc<Job>,
         capabilities: ClusterCapabilities,
     ) -> Result<Arc<BuiltObjects>, NotRendered> {
-        let mut known = Arc::clone(&job.cache).lock_owned().await;
+        let sharing = match &job.purpose {
+            Purpose::Target(draft, _)
+                if draft.rendered.charts.iter().any(RenderedChart::is_private) =>
+            {
+                Sharing::Private(Arc::clone(draft))
+            }
+            _ => Sharing::Shared(Arc::clone(&job.cache).lock_owned().await),
+        };
         let permit = self.0.permits.next(&job.build.set.key).await;
         let (shared, job, span) = (
             Arc::clone(&self.0),
@@ -155,7 +216,12 @@ impl ObjectBuilder {
             let host = DaemonContext {
                 options: &shared.options,
                 fetcher: &shared.fetcher,
-                access: &job.access,
+                source_of_remotes: &job.remotes,
+                destination: match &job.purpose {
+                    Purpose::Offline => Destination::Nowhere,
+                    Purpose::Draft => Destination::Draft,
+                    Purpose::Target(_, state) => Destination::Cluster(state),
+                },
                 build: &job.build,
                 variable_names: Mutex::default(),
                 capabilities: &capabilities,
@@ -163,14 +229,39 @@ impl ObjectBuilder {
                 remotes: Mutex::default(),
                 kept: &job.kept,
             };
-            let (renders, per_cluster) = &mut *known;
-            let source = renders.get(&job.snapshot, &job.spec, &host, job.asked_at)?;
-            Ok(per_cluster.get(source, &job.build, Arc::clone(&job.cache), &job.kept)?)
+            job.carry_out(&host, sharing)
         });
-        // A panic on one set's files must not take the other sets with it.
-        work.await.map_err(|error| {
-            BuildError::new(Reason::Internal, format!("the build broke off: {error}"))
-        })?
+        work.await.map_err(|error| BuildError::broke_off(&error))?
+    }
+}
+
+/// Whether a build may be found in its cache, and is kept there.
+enum Sharing {
+    Shared(OwnedMutexGuard<(RenderCache, ClusterObjectsCache)>),
+    /// It has one cluster's secrets, and shares only the objects that are as in this draft.
+    Private(Arc<RenderedSource>),
+}
+
+impl Job {
+    fn carry_out(
+        &self,
+        host: &DaemonContext,
+        sharing: Sharing,
+    ) -> Result<Arc<BuiltObjects>, NotRendered> {
+        let (spec, cache) = (&self.spec, Arc::clone(&self.cache));
+        Ok(match sharing {
+            Sharing::Shared(mut known) => {
+                let (renders, per_cluster) = &mut *known;
+                let source = renders.get(&self.snapshot, spec, host, self.asked_at)?;
+                per_cluster.get(source, &self.build, cache, &self.kept)?
+            }
+            Sharing::Private(draft) => {
+                let tree = &snapshot_tree::of(&self.snapshot);
+                let source =
+                    RenderedSource::new(&Input { tree, spec, host }, Some(&draft), &self.kept)?;
+                ClusterObjectsCache::default().get(source.into(), &self.build, cache, &self.kept)?
+            }
+        })
     }
 }
 
@@ -179,15 +270,7 @@ async fn ask(cluster: &Cluster, limit: Duration) -> Result<Capabilities, BuildEr
     // As a task, a slow discovery still ends, and the next try finds it done.
     let asking = tokio::spawn(async move { cluster.capabilities().await });
     let why = match tokio::time::timeout(limit, asking).await {
-        Ok(Ok(Ok(lockstep_sync::Capabilities {
-            version,
-            api_versions,
-        }))) => {
-            return Ok(Capabilities {
-                version,
-                api_versions,
-            });
-        }
+        Ok(Ok(Ok(capabilities))) => return Ok(as_told(&capabilities)),
         Ok(Ok(Err(error))) => causes::chain(&error),
         _ => format!("no answer in {limit:?}"),
     };

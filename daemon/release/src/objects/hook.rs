@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use lockstep_render::ReleaseName;
 use lockstep_sync::Object;
 use serde_json::Value;
 use strum::{Display, EnumString};
@@ -17,6 +18,8 @@ pub struct Hook {
     pub weight: i64,
     /// When it is deleted; never empty.
     pub delete_policies: Vec<HookDeletePolicy>,
+    /// The release of the chart that it is from, if it is from one.
+    pub(crate) release: Option<ReleaseName>,
 }
 
 /// A moment in the life of a release.
@@ -39,6 +42,9 @@ pub enum HookEvent {
     PreDelete,
     /// After that.
     PostDelete,
+    /// Once a release is healthy, if the set asks for its chart's tests.
+    #[strum(to_string = "test", serialize = "test-success")]
+    Test,
 }
 
 /// When a hook's object is deleted.
@@ -53,13 +59,24 @@ pub enum HookDeletePolicy {
     HookFailed,
 }
 
+impl Hook {
+    /// The hook that `object` is marked as.
+    pub(crate) fn of(object: Object) -> Option<Self> {
+        let json = object.to_json();
+        match Role::in_chart(object, &json["metadata"]["annotations"]) {
+            Role::Hook(hook) => Some(hook),
+            _ => None,
+        }
+    }
+}
+
 /// What an object is for.
 #[derive(Debug, Clone)]
 pub(super) enum Role {
     Member(Object),
     Hook(Hook),
     /// Only `helm test` runs it.
-    Test(Object),
+    Test(Hook),
     /// It names an event that Helm does not have, so Helm would skip it.
     UnknownHook(Object, String),
 }
@@ -68,7 +85,7 @@ impl Role {
     /// Outside a chart nothing is dropped from the build. A sync leaves a test alone.
     pub(super) fn of(object: Object, annotations: &Value, is_in_chart: bool) -> Self {
         match Self::in_chart(object, annotations) {
-            Self::Test(object) | Self::UnknownHook(object, _) if !is_in_chart => {
+            Self::Test(Hook { object, .. }) | Self::UnknownHook(object, _) if !is_in_chart => {
                 Self::Member(object)
             }
             role => role,
@@ -79,7 +96,7 @@ impl Role {
         match self {
             Self::Member(object)
             | Self::Hook(Hook { object, .. })
-            | Self::Test(object)
+            | Self::Test(Hook { object, .. })
             | Self::UnknownHook(object, _) => object,
         }
     }
@@ -89,17 +106,12 @@ impl Role {
             return Self::Member(object);
         };
         let mut events = Vec::new();
-        for word in words(written)
-            .filter(|word| !matches!(&**word, "test" | "test-success" | "test-failure"))
-        {
+        for word in words(written) {
             let Ok(event) = word.parse() else {
                 let warning = format!("{}: skipped: Helm has no hook {word:?}", object.origin());
                 return Self::UnknownHook(object, warning);
             };
             events.push(event);
-        }
-        if events.is_empty() {
-            return Self::Test(object);
         }
         let text = |name: &str| annotations[name].as_str().unwrap_or_default();
         let mut delete_policies: Vec<_> = words(text("helm.sh/hook-delete-policy"))
@@ -109,12 +121,18 @@ impl Role {
             delete_policies.push(HookDeletePolicy::BeforeHookCreation);
         }
         let weight = i64::from_str(text("helm.sh/hook-weight")).unwrap_or(0);
-        Self::Hook(Hook {
+        let hook = Hook {
             object,
             events,
             weight,
             delete_policies,
-        })
+            release: None,
+        };
+        if hook.events.iter().all(|event| *event == HookEvent::Test) {
+            Self::Test(hook)
+        } else {
+            Self::Hook(hook)
+        }
     }
 }
 

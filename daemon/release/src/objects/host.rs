@@ -7,17 +7,28 @@ use std::{
     time::Duration,
 };
 
-use futures::future::{self, FutureExt};
+use futures::future::{BoxFuture, FutureExt};
 use lockstep_fetch::{
     self as fetch, Credentials, Fetcher, GitRef, Request, Snapshot, Source, Subscription,
     TrustedKeys,
 };
-use lockstep_render::{Capabilities, Error, Reason, Remote, Result, Tree, variables::Variables};
+use lockstep_render::{
+    Capabilities, Destination, Error, Question, Reason, Remote, Result, Tree, variables::Variables,
+};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::{BuildOptions, memory::SetMemory, permits::BuildPermit, snapshot_tree};
 use crate::build_spec::BuildSpec;
+
+/// Where a build gets remote bases and charts.
+#[derive(Debug)]
+pub(super) enum Remotes {
+    /// As they are now.
+    Latest(RemoteAccess),
+    /// As they were for a draft, since they are part of its release.
+    Pinned(UsedRemotes),
+}
 
 /// How to reach the remotes of one set.
 #[derive(Debug, Clone)]
@@ -49,14 +60,11 @@ pub(super) enum ClusterCapabilities {
 pub(super) struct UsedRemotes(BTreeMap<Remote, (Subscription, Arc<Snapshot>)>);
 
 impl UsedRemotes {
-    /// Ends when one of them has moved on.
-    pub(super) async fn any_moved(all: Vec<Self>) {
-        let remotes = all.into_iter().flat_map(|remotes| remotes.0.into_values());
-        let mut each: Vec<_> = remotes
-            .map(|(subscription, seen)| Self::moved(subscription, seen).boxed())
-            .collect();
-        each.push(future::pending().boxed());
-        future::select_all(each).await;
+    /// Each ends when one of them has moved on.
+    pub(super) fn moves(&self) -> Vec<BoxFuture<'static, ()>> {
+        let remotes = self.0.values().cloned();
+        let each = remotes.map(|(subscription, seen)| Self::moved(subscription, seen).boxed());
+        each.collect()
     }
 
     async fn moved(mut subscription: Subscription, seen: Arc<Snapshot>) {
@@ -74,7 +82,8 @@ impl UsedRemotes {
 pub(super) struct DaemonContext<'a> {
     pub(super) options: &'a BuildOptions,
     pub(super) fetcher: &'a Fetcher,
-    pub(super) access: &'a RemoteAccess,
+    pub(super) source_of_remotes: &'a Remotes,
+    pub(super) destination: Destination<'a>,
     pub(super) build: &'a BuildSpec,
     /// The variables that the renderer has asked for.
     pub(super) variable_names: Mutex<BTreeSet<String>>,
@@ -99,6 +108,43 @@ impl DaemonContext<'_> {
         !self.options.one_shot && self.remotes.lock().0.iter().any(is_moving)
     }
 
+    fn subscribe(
+        &self,
+        remote: &Remote,
+        access: &RemoteAccess,
+    ) -> Result<(Subscription, Arc<Snapshot>)> {
+        let refuse = |why| Err(Error::new(Reason::Unsupported, format!("{remote} {why}")));
+        if self.options.no_remote_bases && !matches!(remote, Remote::Chart { .. }) {
+            return refuse("is remote, and --no-remote-bases forbids that");
+        }
+        let request = access.request(remote).map_err(|error| unfetched(&error))?;
+        if request.source.is_local() && !self.options.one_shot {
+            return refuse("is on the daemon's machine, which a repository may not read");
+        }
+        if request.verify.is_some() && !request.source.has_signatures() {
+            return refuse(
+                "has no signature, and the source is verified: commit a copy, or take it from git or a registry",
+            );
+        }
+        let mut subscription = self.fetcher.subscribe(&request);
+        loop {
+            let state = subscription.state();
+            match (state.snapshot(), state.error()) {
+                // A remote that is down keeps its last good files, as a set's own source does.
+                (Some(snapshot), _) => return Ok((subscription, Arc::clone(snapshot))),
+                (None, Some(error)) => return Err(unfetched(error)),
+                (None, None) => self.wait(subscription.changed()),
+            }
+        }
+    }
+
+    fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+        self.permit.lock().take();
+        Handle::current().block_on(work)
+    }
+}
+
+impl RemoteAccess {
     fn request(&self, remote: &Remote) -> fetch::Result<Request> {
         let mut credentials = Credentials::default();
         let source = match remote {
@@ -115,7 +161,7 @@ impl DaemonContext<'_> {
                 let same = |charts: &&ChartAccess| {
                     charts.url.trim_end_matches('/') == url.trim_end_matches('/')
                 };
-                let access = self.access.charts.as_ref().filter(same);
+                let access = self.charts.as_ref().filter(same);
                 credentials = access
                     .map(|access| access.credentials.clone())
                     .unwrap_or_default();
@@ -142,42 +188,23 @@ impl DaemonContext<'_> {
         );
         Ok(Request {
             credentials,
-            verify: self.access.verify.clone().filter(|_| !is_pinned),
-            interval: self.access.interval,
+            verify: self.verify.clone().filter(|_| !is_pinned),
+            interval: self.interval,
             ..Request::new(source)
         })
-    }
-
-    fn wait<T>(&self, work: impl Future<Output = T>) -> T {
-        self.permit.lock().take();
-        Handle::current().block_on(work)
     }
 }
 
 impl lockstep_render::BuildContext for DaemonContext<'_> {
     fn fetch(&self, remote: &Remote) -> Result<Arc<dyn Tree>> {
-        let refuse = |why| Err(Error::new(Reason::Unsupported, format!("{remote} {why}")));
-        if self.options.no_remote_bases && !matches!(remote, Remote::Chart { .. }) {
-            return refuse("is remote, and --no-remote-bases forbids that");
-        }
-        let request = self.request(remote).map_err(|error| unfetched(&error))?;
-        if request.source.is_local() && !self.options.one_shot {
-            return refuse("is on the daemon's machine, which a repository may not read");
-        }
-        if request.verify.is_some() && !request.source.has_signatures() {
-            return refuse(
-                "has no signature, and the source is verified: commit a copy, or take it from git or a registry",
-            );
-        }
-        let mut subscription = self.fetcher.subscribe(&request);
-        let snapshot = loop {
-            let state = subscription.state();
-            match (state.snapshot(), state.error()) {
-                // A remote that is down keeps its last good files, as a set's own source does.
-                (Some(snapshot), _) => break Arc::clone(snapshot),
-                (None, Some(error)) => return Err(unfetched(error)),
-                (None, None) => self.wait(subscription.changed()),
-            }
+        let (subscription, snapshot) = match self.source_of_remotes {
+            Remotes::Latest(access) => self.subscribe(remote, access)?,
+            Remotes::Pinned(remotes) => remotes.0.get(remote).cloned().ok_or_else(|| {
+                Error::new(
+                    Reason::FetchFailed,
+                    format!("{remote} is no part of the release"),
+                )
+            })?,
         };
         let tree = snapshot_tree::of(&snapshot);
         self.remotes
@@ -190,8 +217,12 @@ impl lockstep_render::BuildContext for DaemonContext<'_> {
     fn capabilities(&self) -> Result<Option<Capabilities>> {
         match self.capabilities {
             ClusterCapabilities::Answered(capabilities) => Ok(capabilities.clone()),
-            ClusterCapabilities::NotAsked => Err(Error::needs_capabilities()),
+            ClusterCapabilities::NotAsked => Err(Error::asking(Question::Capabilities)),
         }
+    }
+
+    fn destination(&self) -> Destination<'_> {
+        self.destination
     }
 
     fn variables(&self) -> Option<&dyn Variables> {
@@ -224,6 +255,14 @@ impl Variables for DaemonContext<'_> {
     fn get(&self, name: &str) -> Option<&str> {
         self.variable_names.lock().insert(name.to_owned());
         self.build.get(name)
+    }
+}
+
+/// A cluster's capabilities in the renderer's terms.
+pub(super) fn as_told(capabilities: &lockstep_sync::Capabilities) -> Capabilities {
+    Capabilities {
+        version: capabilities.version.clone(),
+        api_versions: capabilities.api_versions.clone(),
     }
 }
 

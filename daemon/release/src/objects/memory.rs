@@ -35,7 +35,7 @@ pub(super) struct SetMemory {
 
 /// Bytes that count until this is dropped.
 #[derive(Debug)]
-pub(super) struct Charge {
+pub(crate) struct Charge {
     set: Arc<SetMemory>,
     bytes: usize,
 }
@@ -63,7 +63,15 @@ impl Charge {
         Self { set, bytes: 0 }
     }
 
-    pub(super) fn add(&mut self, bytes: usize) -> Result<(), BuildError> {
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn set(&self) -> &Arc<SetMemory> {
+        &self.set
+    }
+
+    pub(crate) fn add(&mut self, bytes: usize) -> Result<(), BuildError> {
         let add = |kept: &AtomicUsize| kept.fetch_add(bytes, Ordering::Relaxed) + bytes;
         let (of_set, of_all) = (add(&self.set.kept), add(&self.set.all.kept));
         let limit = self.set.all.limit_in_mib;

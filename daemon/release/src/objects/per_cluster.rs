@@ -7,13 +7,12 @@ use std::{
 
 use ahash::{HashMap, HashMapExt as _};
 use lockstep_api::Reason;
-use lockstep_render::{Secrets, variables::Variables};
-use lockstep_sync::Object;
+use lockstep_render::{RenderedChart, Secrets, variables::Variables};
+use lockstep_sync::{Object, ObjectKey};
 use sha2::{Digest, Sha256};
 
 use super::{
-    hook::{Hook, Role},
-    host::UsedRemotes,
+    hook::{Hook, HookEvent, Role},
     memory::{Charge, SetMemory},
     rendered::{RenderCache, RenderedSource},
 };
@@ -24,14 +23,15 @@ use crate::{build_spec::BuildSpec, concealed, error::BuildError};
 pub(super) type BuildCache = tokio::sync::Mutex<(RenderCache, ClusterObjectsCache)>;
 
 /// The objects of a target. Targets of one set with the same inputs share it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct BuiltObjects {
     /// A hash of the files that were read, the spec that shapes the objects and the variables that
     /// were used. The revision is no part of it, and neither are a chart's random values.
     pub input_digest: String,
     /// The members, in the order of the source.
     pub members: Arc<[Object]>,
-    /// Helm's hooks, in the order in which they run. A chart's tests are dropped.
+    /// Helm's hooks, in the order in which they run. A chart's tests are among them only if the set
+    /// asks for that.
     pub hooks: Vec<Hook>,
     /// The namespace of namespaced objects that name none.
     pub namespace: String,
@@ -43,22 +43,52 @@ pub struct BuiltObjects {
     pub secrets: Secrets,
     /// The [marks](concealed) of the members' values that hold one of those, outside Secrets.
     pub(crate) concealed: Arc<[String]>,
-    source: Arc<RenderedSource>,
-    /// Keeps the cache alive for the next revision.
-    _cache: Arc<BuildCache>,
-    _memory: Charge,
+    pub(super) source: Arc<RenderedSource>,
+    /// It lives for as long as one of its builds does.
+    pub(super) cache: Arc<BuildCache>,
+    pub(super) memory: Arc<Charge>,
 }
 
 impl BuiltObjects {
-    /// Ends when a remote base or an upstream chart of one of them has moved on, which is the time
-    /// to build again.
-    pub fn any_outdated<'a>(
-        all: impl Iterator<Item = &'a Self>,
-    ) -> impl Future<Output = ()> + 'static {
-        UsedRemotes::any_moved(
-            all.map(|built| built.source.remotes.lock().clone())
-                .collect(),
-        )
+    /// The charts that they are from.
+    pub(crate) fn charts(&self) -> &[RenderedChart] {
+        &self.source.rendered.charts
+    }
+
+    /// Whether they are a draft, which every cluster has to render for itself.
+    pub fn vary(&self) -> bool {
+        self.charts().iter().any(RenderedChart::varies)
+    }
+
+    /// Whether they lack a chart that cannot be rendered without its cluster.
+    pub fn are_incomplete(&self) -> bool {
+        self.charts().iter().any(|chart| chart.failure.is_some())
+    }
+
+    /// The CRDs from the charts' `crds` folders.
+    pub(crate) fn shared_crds(&self) -> Arc<[ObjectKey]> {
+        let of_chart = |chart| {
+            let members = self.members.iter();
+            members.filter(move |it| RenderedChart::has_in_crds(chart, it.origin()))
+        };
+        let keys = self.charts().iter().flat_map(of_chart).map(Object::key);
+        let crds = keys.filter(|key| key.kind.kind == "CustomResourceDefinition");
+        crds.map(|key| key.within(None)).collect()
+    }
+
+    /// Counts memory towards that of their set's builds.
+    pub(crate) fn charge(&self) -> Charge {
+        Charge::new(self.memory.set())
+    }
+
+    /// The same with other `members`, in which there may be more `secrets`.
+    pub(crate) fn with_members(&self, members: Vec<Object>, secrets: Secrets) -> Self {
+        Self {
+            concealed: concealed::marks(&members, &secrets),
+            members: members.into(),
+            secrets,
+            ..self.clone()
+        }
     }
 
     /// What a plan's step acts on. A Job that was taken from a chart's output may still be marked as
@@ -67,7 +97,7 @@ impl BuiltObjects {
         let hooks = self
             .hooks
             .iter()
-            .filter(|_| !self.source.rendered.has_chart);
+            .filter(|_| !self.source.rendered.has_chart());
         let objects = self.members.iter().chain(hooks.map(|hook| &hook.object));
         objects.cloned().collect()
     }
@@ -101,9 +131,16 @@ impl BuiltObjects {
             }
             match manifest.fill(spec, &mut memory)? {
                 Role::Member(object) => objects.push(object),
-                Role::Hook(hook) => hooks.push(hook),
+                Role::Test(_) if !spec.runs_tests() => {}
+                Role::Hook(mut hook) | Role::Test(mut hook) => {
+                    let mut charts = source.rendered.charts.iter();
+                    let chart = charts.find(|chart| chart.has(hook.object.origin()));
+                    hook.release = chart.map(|chart| chart.release.clone());
+                    hook.events
+                        .retain(|it| *it != HookEvent::Test || spec.runs_tests());
+                    hooks.push(hook);
+                }
                 Role::UnknownHook(_, warning) => warnings.push(warning),
-                Role::Test(_) => {}
             }
         }
         tell_apart(
@@ -125,8 +162,8 @@ impl BuiltObjects {
             secrets: Secrets::default(),
             concealed: Arc::default(),
             source,
-            _cache: cache,
-            _memory: memory,
+            cache,
+            memory: memory.into(),
         })
     }
 }

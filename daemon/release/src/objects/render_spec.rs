@@ -100,13 +100,14 @@ fn fill_helm(
         variables::replace_in_chart_values(value, build)
             .map_err(|error| BuildError::in_field("build.helm.values", error))?;
     }
-    helm.values = build
-        .set
-        .values_from
-        .iter()
-        .map(|copied| copied.value.clone())
-        .chain([values])
-        .collect();
+    for (from, copied) in written.values_from.iter().zip(&build.set.values_from) {
+        match from.target_path {
+            Some(_) => helm.values_at.extend(copied.value.clone()),
+            None => helm.values.push(copied.value.clone()),
+        }
+    }
+    helm.values.push(values);
+    (helm.skip_crds, helm.with_tests) = (written.skip_crds, written.run_tests);
 
     let Some(chart) = &written.chart else {
         return Ok(None);

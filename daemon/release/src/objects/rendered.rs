@@ -1,7 +1,7 @@
 //! The first step of a build: the source rendered, and not yet fitted to a cluster.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     mem, ptr,
     sync::{Arc, Weak},
     time::Instant,
@@ -9,7 +9,10 @@ use std::{
 
 use ahash::HashMap;
 use lockstep_fetch::Snapshot;
-use lockstep_render::{Input, Manifest, Rendered, Spec, variables::Variables as _};
+use lockstep_render::{
+    Destination, Input, Manifest, Question, ReleaseName, Rendered, Revision, Spec,
+    variables::Variables as _,
+};
 use parking_lot::Mutex;
 
 use super::{
@@ -22,9 +25,9 @@ use crate::{build_spec::BuildSpec, error::BuildError};
 
 /// Why there is no rendered source.
 #[derive(Debug, Clone)]
-pub(super) enum NotRendered {
-    /// A chart wants to know what the cluster offers, which has not been asked.
-    NeedsCapabilities,
+pub(crate) enum NotRendered {
+    /// A chart has a question for the cluster.
+    Asks(Question),
     Failed(BuildError),
 }
 
@@ -36,10 +39,9 @@ impl From<BuildError> for NotRendered {
 
 impl From<lockstep_render::Error> for NotRendered {
     fn from(error: lockstep_render::Error) -> Self {
-        if error.is_for_capabilities() {
-            Self::NeedsCapabilities
-        } else {
-            Self::Failed(error.into())
+        match error.question() {
+            Some(question) => Self::Asks(question.clone()),
+            None => Self::Failed(error.into()),
         }
     }
 }
@@ -54,14 +56,14 @@ pub(super) struct RenderedSource {
 }
 
 impl RenderedSource {
-    fn new(
+    pub(super) fn new(
         input: &Input,
         previous: Option<&Self>,
         kept: &Arc<SetMemory>,
     ) -> Result<Self, NotRendered> {
         let rendered = lockstep_render::render(input, previous.map(|source| &source.rendered))?;
         let mut prepared: HashMap<usize, Arc<PreparedManifest>> = previous
-            .filter(|source| source.rendered.has_chart == rendered.has_chart)
+            .filter(|source| source.rendered.has_chart() == rendered.has_chart())
             .iter()
             .flat_map(|source| {
                 source
@@ -80,7 +82,7 @@ impl RenderedSource {
             .map(|manifest| Ok((manifest, PreparedManifest::charge(manifest, kept)?)))
             .collect::<Result<Vec<_>, BuildError>>()?;
         for (manifest, memory) in charged {
-            let new = PreparedManifest::new(manifest, rendered.has_chart, memory)
+            let new = PreparedManifest::new(manifest, rendered.has_chart(), memory)
                 .map_err(|error| error.redacted(&rendered.secrets))?;
             prepared.insert(manifest.instance(), Arc::new(new));
         }
@@ -116,6 +118,7 @@ struct CachedRender {
 struct Failure {
     snapshot: Weak<Snapshot>,
     capabilities: ClusterCapabilities,
+    revisions: Option<BTreeMap<ReleaseName, Revision>>,
     build: BuildSpec,
     /// The variables of `build` that were used before it failed.
     variable_names: BTreeSet<String>,
@@ -126,7 +129,8 @@ struct Failure {
 impl Failure {
     fn is_the_same_for(&self, host: &DaemonContext) -> bool {
         let is_same = |name: &String| self.build.get(name) == host.build.get(name);
-        self.capabilities == *host.capabilities && self.variable_names.iter().all(is_same)
+        (&self.capabilities, self.revisions.as_ref()) == (host.capabilities, revisions(host))
+            && self.variable_names.iter().all(is_same)
     }
 }
 
@@ -154,12 +158,13 @@ impl RenderCache {
                 NotRendered::Failed(error) => {
                     error.transient_if(host.read_a_moving_remote()).into()
                 }
-                NotRendered::NeedsCapabilities => error,
+                NotRendered::Asks(_) => error,
             })
             .inspect_err(|error| {
                 self.failures.push(Failure {
                     snapshot: Arc::downgrade(snapshot),
                     capabilities: host.capabilities.clone(),
+                    revisions: revisions(host).cloned(),
                     build: host.build.clone(),
                     variable_names: host.variable_names.lock().clone(),
                     at: Instant::now(),
@@ -204,6 +209,13 @@ impl RenderCache {
             checked: Arc::downgrade(snapshot),
         });
         Ok(source)
+    }
+}
+
+fn revisions<'a>(host: &DaemonContext<'a>) -> Option<&'a BTreeMap<ReleaseName, Revision>> {
+    match host.destination {
+        Destination::Cluster(state) => Some(&state.revisions),
+        Destination::Nowhere | Destination::Draft => None,
     }
 }
 

@@ -14,7 +14,7 @@ pub struct BuiltPlan {
     pub(super) strategy: Strategy,
     pub(super) phases: Vec<Phase>,
     /// The builds of its steps, which the builder keeps cached while they are held.
-    pub(super) builds: Vec<Arc<BuiltObjects>>,
+    pub(crate) builds: Vec<Arc<BuiltObjects>>,
 }
 
 #[derive(Debug)]
@@ -62,8 +62,13 @@ impl BuiltPlan {
 
     /// The hooks of one event as Helm runs them: one at a time in the order given, and then those
     /// deleted that ask for it. There is no plan without a hook.
-    pub(super) fn of_hooks(built: &Arc<BuiltObjects>, event: HookEvent) -> Option<Self> {
-        let hooks = built.hooks.iter().filter(|it| it.events.contains(&event));
+    pub(super) fn of_hooks<'a>(
+        hooks: impl Iterator<Item = &'a Hook> + Clone,
+        event: HookEvent,
+        is_first_release: bool,
+        builds: &[Arc<BuiltObjects>],
+    ) -> Option<Self> {
+        let hooks = hooks.filter(|it| it.events.contains(&event));
         hooks.clone().next()?;
         let asks = |hook: &Hook, policy| hook.delete_policies.contains(&policy);
         let step = |hook: &Hook, action| Step {
@@ -74,7 +79,8 @@ impl BuiltPlan {
             action,
             rules: StepRules::Hook {
                 anew: asks(hook, HookDeletePolicy::BeforeHookCreation),
-                is_install: matches!(event, HookEvent::PreInstall | HookEvent::PostInstall),
+                is_install: is_first_release
+                    || matches!(event, HookEvent::PreInstall | HookEvent::PostInstall),
             },
             objects: [hook.object.clone()].into(),
             delete_on_failure: asks(hook, HookDeletePolicy::HookFailed),
@@ -93,7 +99,7 @@ impl BuiltPlan {
             name: format!("helm:{event}"),
             strategy: Strategy::Serial,
             phases: vec![phase("run", run.collect()), phase("clear", clear.collect())],
-            builds: vec![built.clone()],
+            builds: builds.to_vec(),
         })
     }
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use lockstep_api::{Plan, Text, When};
-use lockstep_model::{Record, Survivors};
+use lockstep_model::{ChartRevision, Record, Survivors};
 use lockstep_sync::{Object, ShortDigest};
 
 use super::built::BuiltPlan;
 use crate::{
     blueprint::Blueprint,
     build_spec::BuildSpec,
-    objects::{BuiltObjects, HookEvent},
+    objects::{BuiltObjects, Hook, HookEvent},
 };
 
 /// How a release comes to a cluster.
@@ -44,6 +44,19 @@ impl DeployKind {
             (true, true) => Self::Rollback,
         }
     }
+
+    /// How the chart of `hook` comes, if it is one of `charts`.
+    fn of_chart(hook: &Hook, charts: &[ChartRevision]) -> Option<Self> {
+        let release = hook.release.as_ref()?;
+        let chart = charts
+            .iter()
+            .find(|it| it.is(&release.namespace, &release.name))?;
+        Some(match chart {
+            _ if chart.sequence != chart.revision => Self::Rollback,
+            _ if chart.is_install => Self::Install,
+            _ => Self::Upgrade,
+        })
+    }
 }
 
 /// A point in the life of a release at which hooks and plans run.
@@ -74,27 +87,70 @@ struct Entry {
 }
 
 impl ReleasePlans {
-    pub(crate) fn of_hooks(objects: &Arc<BuiltObjects>) -> Self {
+    /// A chart in `charts` gets the hooks that its revision calls for, whatever its set does: it may
+    /// take over a Helm release, be new in an old set, or be pinned to an earlier release.
+    pub(crate) fn of_hooks(objects: &Arc<BuiltObjects>, charts: &[ChartRevision]) -> Self {
         use DeployKind::{Install, Rollback, Upgrade};
-        use HookPoint::{After, AfterDeletion, Before, BeforeDeletion};
+        use HookPoint::{After, Before};
         let events = [
-            (HookEvent::PreInstall, Before(Install)),
-            (HookEvent::PostInstall, After(Install)),
-            (HookEvent::PreUpgrade, Before(Upgrade)),
-            (HookEvent::PostUpgrade, After(Upgrade)),
-            (HookEvent::PreRollback, Before(Rollback)),
-            (HookEvent::PostRollback, After(Rollback)),
-            (HookEvent::PreDelete, BeforeDeletion),
-            (HookEvent::PostDelete, AfterDeletion),
+            (Install, HookEvent::PreInstall, HookEvent::PostInstall),
+            (Upgrade, HookEvent::PreUpgrade, HookEvent::PostUpgrade),
+            (Rollback, HookEvent::PreRollback, HookEvent::PostRollback),
         ];
-        let entries = events.into_iter().filter_map(|(event, point)| {
-            Some(Entry {
-                plan: BuiltPlan::of_hooks(objects, event)?,
-                points: vec![point],
-                vars: Vec::new(),
-            })
-        });
-        Self(entries.collect())
+        let (hooks, builds) = (objects.hooks.iter(), std::slice::from_ref(objects));
+        let mut plans = Self::of_delete_hooks(&objects.hooks, builds);
+        for of_set in [Install, Upgrade, Rollback] {
+            for (kind, before, after) in events {
+                let is_due =
+                    |hook: &&Hook| DeployKind::of_chart(hook, charts).unwrap_or(of_set) == kind;
+                for (point, event) in [(Before(of_set), before), (After(of_set), after)] {
+                    let due = hooks.clone().filter(is_due);
+                    plans.add_hooks(
+                        point,
+                        BuiltPlan::of_hooks(due, event, of_set == Install, builds),
+                    );
+                }
+            }
+        }
+        for point in [After(Install), After(Upgrade)] {
+            let tests = BuiltPlan::of_hooks(hooks.clone(), HookEvent::Test, false, builds);
+            plans.add_hooks(point, tests);
+        }
+        plans
+    }
+
+    /// Those of `hooks` that are for the deletion of the set.
+    pub(crate) fn of_delete_hooks(hooks: &[Hook], builds: &[Arc<BuiltObjects>]) -> Self {
+        let mut plans = Self(Vec::new());
+        for (event, point) in [
+            (HookEvent::PreDelete, HookPoint::BeforeDeletion),
+            (HookEvent::PostDelete, HookPoint::AfterDeletion),
+        ] {
+            plans.add_hooks(
+                point,
+                BuiltPlan::of_hooks(hooks.iter(), event, false, builds),
+            );
+        }
+        plans
+    }
+
+    fn add_hooks(&mut self, point: HookPoint, plan: Option<BuiltPlan>) {
+        self.0.extend(plan.map(|plan| Entry {
+            plan,
+            points: vec![point],
+            vars: Vec::new(),
+        }));
+    }
+
+    /// The plan of this name.
+    pub(crate) fn get(&self, name: &str) -> Option<&BuiltPlan> {
+        self.0.iter().map(|it| &it.plan).find(|it| it.name == name)
+    }
+
+    /// Whether a step is a draft, which every cluster has to render for itself.
+    pub(crate) fn vary(&self) -> bool {
+        let mut builds = self.0.iter().flat_map(|entry| &entry.plan.builds);
+        builds.any(|built| built.vary())
     }
 
     pub(crate) fn add(&mut self, spec: &Plan, plan: BuiltPlan) {

@@ -1,6 +1,6 @@
 //! What a diff found on each cluster, and which clusters found the same.
 
-use lockstep_release::{BuiltRelease, Deployer};
+use lockstep_release::{Deployer, TargetRelease};
 use lockstep_sync::{Action, Diff, ObjectDiff, ObjectOutcome, Policy, SetId};
 
 use crate::cli::direct::tell::{self, Wording};
@@ -36,7 +36,7 @@ pub(super) struct Group {
 impl ClusterDiff {
     pub(super) async fn of(
         deployer: &mut Deployer,
-        release: &BuiltRelease,
+        release: &TargetRelease,
         policy: &Policy,
     ) -> Self {
         let Diff { report, patches } = deployer.diff(release, policy).await;

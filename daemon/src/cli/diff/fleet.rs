@@ -6,11 +6,12 @@ use futures::{StreamExt as _, stream};
 use lockstep_api::{Access, FleetPolicy, NamespacedName, RootSyncSet, TargetCluster};
 use lockstep_fetch::{Fetcher, Snapshot};
 use lockstep_release::{
-    Blueprint, BuildEnvironment, BuildError, BuildSpec, BuiltRelease, Deployer, ReleaseBuilder,
-    cluster_options, set_id, source,
+    Blueprint, BuildEnvironment, BuildError, BuildSpec, BuiltRelease, DeployOptions, Deployer,
+    ReleaseBuilder, cluster_options, set_id, source,
 };
 use lockstep_specs::{self, ConfigFolder, Rules, SelectedCluster, Specs, hub::Hub};
 use lockstep_sync::{Cluster, DeclaredObjects, SetId};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Args,
@@ -167,17 +168,21 @@ impl Preview<'_> {
         let policy = self.set.policy(granted_as, namespace, &self.policy);
         let mut deployer =
             Deployer::open(&cluster, set_id(&self.set.key()), policy.clone(), None).await?;
-        let mut findings = ClusterDiff::of(&mut deployer, &built, &policy).await;
+        let cancel = CancellationToken::new();
+        let release = deployer
+            .render(&built, DeployOptions::of_command(&policy, &cancel))
+            .await?;
+        let mut findings = ClusterDiff::of(&mut deployer, &release, &policy).await;
         // What looks like a prune or a conflict may be an object that moves between two sets.
         if !(findings.leavers.is_empty() && findings.errors.is_empty()) {
             let claims = self.claim_for_all(spec, &cluster).await;
             if claims.len() > 1 {
-                findings = ClusterDiff::of(&mut deployer, &built, &policy).await;
+                findings = ClusterDiff::of(&mut deployer, &release, &policy).await;
             }
         }
         findings
             .warnings
-            .extend(built.objects.warnings.iter().cloned());
+            .extend(release.objects.warnings.iter().cloned());
         Ok((findings, built))
     }
 

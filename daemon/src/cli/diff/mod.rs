@@ -17,7 +17,7 @@ use super::{
 };
 
 /// The flags for what a set's spec says itself.
-const ONLY_WITH_A_SOURCE: [&str; 19] = [
+const ONLY_WITH_A_SOURCE: [&str; 21] = [
     "path",
     "insecure",
     "submodules",
@@ -26,6 +26,8 @@ const ONLY_WITH_A_SOURCE: [&str; 19] = [
     "cluster_labels",
     "values_files",
     "release_name",
+    "skip_crds",
+    "run_tests",
     "kube_version",
     "api_versions",
     "no_prune",
@@ -128,7 +130,7 @@ async fn one_cluster(args: &Args, location: &str) -> Result<FleetDiff, Error> {
     } = args.sync.prepare(location, &policy).await?;
     let _bar = Bar::following(deployer.target_mut());
     let findings = ClusterDiff::of(&mut deployer, &release, &policy).await;
-    let mut diff = FleetDiff::new(args.sync.set.id(), release.blueprint.revision.clone());
+    let mut diff = FleetDiff::new(args.sync.set.id(), release.built.blueprint.revision.clone());
     diff.add(cluster_name, findings);
     Ok(diff)
 }

@@ -9,11 +9,16 @@ pub(super) mod wait;
 use std::{str::FromStr, sync::Arc, time::Duration};
 
 use lockstep_api::{InvalidText, Label, Name};
-use lockstep_release::{BuiltRelease, Deployer};
+use lockstep_release::{DeployOptions, Deployer, TargetRelease};
 use lockstep_sync::{Cluster, ClusterOptions, Policy, SetId};
+use tokio_util::sync::CancellationToken;
 
 use self::flags::PolicyArgs;
-use super::{Error, input::BuildArgs, kube::KubeArgs};
+use super::{
+    Error,
+    input::{BuildArgs, build_error},
+    kube::KubeArgs,
+};
 
 /// Even with a short `--timeout`, a cluster has this long to give its first answers.
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -136,12 +141,12 @@ pub struct SyncArgs {
 /// A release that is ready to be deployed, or previewed.
 pub struct Prepared {
     pub cluster_name: String,
-    pub release: Arc<BuiltRelease>,
+    pub release: Arc<TargetRelease>,
     pub deployer: Deployer,
 }
 
 impl SyncArgs {
-    /// Builds `source` as a daemon would, and reads the inventory. Writes nothing.
+    /// Reads the inventory, and builds `source` as a daemon would. Writes nothing.
     pub async fn prepare(&self, source: &str, policy: &Policy) -> Result<Prepared, Error> {
         let (set, connected) = (self.set.id(), self.cluster.connect().await?);
         // The first random byte of a process costs tens of milliseconds, in which aws-lc gathers
@@ -157,8 +162,13 @@ impl SyncArgs {
             namespace: release.objects.namespace.clone(),
             ..policy.clone()
         };
+        let mut deployer = connected.open(&set, policy.clone()).await?;
+        let cancel = CancellationToken::new();
+        let render = deployer.render(&release, DeployOptions::of_command(&policy, &cancel));
+        let release = render.await.map_err(build_error)?;
+        self.build.warn_of(&release.objects);
         Ok(Prepared {
-            deployer: connected.open(&set, policy).await?,
+            deployer,
             cluster_name: connected.name,
             release,
         })

@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, fmt::Display};
 
 use anstyle::{AnsiColor, Style};
+use lockstep_release::{FailureCause, PlanStopped};
 use lockstep_render::Secrets;
 use lockstep_sync::{Action, Hold, ObjectOutcome, Reason, Report};
 
-use crate::cli::{Error, Exit, output, table::Cell};
+use crate::cli::{Error, Exit, output, signal, table::Cell};
 
 /// The colour of an action.
 pub fn style(action: Action) -> Style {
@@ -162,4 +163,17 @@ pub fn failure(report: &Report) -> Option<Error> {
         Exit::Failed
     };
     (!report.errors.is_empty()).then(|| Error::silent(exit))
+}
+
+/// The error for hooks that did not succeed.
+pub fn hooks_error(stopped: PlanStopped, secrets: &Secrets) -> Error {
+    let PlanStopped::Failed(failure) = stopped else {
+        return signal::interrupted();
+    };
+    let why = redacted(failure.why, secrets);
+    let exit = match failure.cause {
+        FailureCause::Error => Exit::Failed,
+        FailureCause::Timeout | FailureCause::NoStatus => Exit::TimedOut,
+    };
+    Error::failed(format!("the {} hooks failed: {why}", failure.plan)).with_exit(exit)
 }

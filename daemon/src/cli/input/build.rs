@@ -13,7 +13,7 @@ use lockstep_api::{
 };
 use lockstep_fetch::{Fetcher, Source};
 use lockstep_release::{
-    Blueprint, BuildEnvironment, BuildError, BuildOptions, BuildSpec, BuiltRelease,
+    Blueprint, BuildEnvironment, BuildError, BuildOptions, BuildSpec, BuiltObjects, BuiltRelease,
     ClusterVariables, ReleaseBuilder,
 };
 use lockstep_render::{Capabilities, Secrets, Values};
@@ -63,6 +63,14 @@ pub struct BuildArgs {
     #[arg(long, value_name = "NAME", help_heading = "Build")]
     release_name: Option<String>,
 
+    /// Leave out what is in a chart's crds folders
+    #[arg(long, help_heading = "Build")]
+    skip_crds: bool,
+
+    /// Keep a chart's tests, which apply runs once the release is ready
+    #[arg(long, help_heading = "Build")]
+    pub run_tests: bool,
+
     /// The Kubernetes version that a chart is told when there is no cluster to ask
     #[arg(long, value_name = "VERSION", help_heading = "Build")]
     kube_version: Option<String>,
@@ -91,8 +99,7 @@ pub struct BuildArgs {
 }
 
 impl BuildArgs {
-    /// Fetches and builds `source` as the set `name`, and prints the build's warnings. A chart may
-    /// ask `cluster` for its versions.
+    /// Fetches and builds `source` as the set `name`. A chart may ask `cluster` for its versions.
     pub async fn build(
         &self,
         source: &str,
@@ -108,7 +115,7 @@ impl BuildArgs {
         };
         let builder = self.builder(self.source.cache.fetcher());
         let mut loaded = self.source.load(source).await?;
-        let release = loop {
+        loop {
             spec.path.clone_from(&loaded.path);
             let spec = BuildSpec::standalone(name, spec.clone(), namespace, variables.clone());
             let blueprint =
@@ -121,11 +128,14 @@ impl BuildArgs {
                 .build(blueprint, loaded.snapshot.clone(), environment)
                 .await
             {
-                Ok(release) => break release,
+                Ok(release) => return Ok(release),
                 Err(error) => loaded = self.widen(&loaded, error).await?,
             }
-        };
-        let built = &release.objects;
+        }
+    }
+
+    /// Prints what a user should know of how `built` came about.
+    pub fn warn_of(&self, built: &BuiltObjects) {
         built.warnings.iter().for_each(output::warning);
         if built.unselected > 0 && self.cluster_labels.is_empty() {
             output::warning(format_args!(
@@ -137,7 +147,6 @@ impl BuildArgs {
                 },
             ));
         }
-        Ok(release)
     }
 
     /// A builder with the tools that the flags name.
@@ -155,11 +164,7 @@ impl BuildArgs {
             _ => None,
         };
         let Some((root, inside)) = wider else {
-            return Err(if error.is_transient() {
-                Error::failed(error)
-            } else {
-                Error::bad_input(error)
-            });
+            return Err(build_error(error));
         };
         let path = Some(format!("{}/{}", inside.display(), loaded.path));
         SourceArgs {
@@ -221,14 +226,26 @@ impl BuildArgs {
             );
             lockstep_render::merge_values(&mut values, layer.map_err(Error::bad_input)?);
         }
-        if self.release_name.is_some() || !self.values_files.is_empty() {
-            build.helm = Some(HelmBuild {
-                release_name: self.release_name.clone(),
-                values,
-                ..HelmBuild::default()
-            });
+        let helm = HelmBuild {
+            release_name: self.release_name.clone(),
+            values,
+            skip_crds: self.skip_crds,
+            run_tests: self.run_tests,
+            ..HelmBuild::default()
+        };
+        if helm != HelmBuild::default() || !self.values_files.is_empty() {
+            build.helm = Some(helm);
         }
         Ok((build, data, decrypted))
+    }
+}
+
+/// A build that may work on another try has not failed for its input.
+pub fn build_error(error: BuildError) -> Error {
+    if error.is_transient() {
+        Error::failed(error)
+    } else {
+        Error::bad_input(error)
     }
 }
 

@@ -3,5 +3,5 @@
 mod build;
 mod source;
 
-pub use build::BuildArgs;
+pub use build::{BuildArgs, build_error};
 pub use source::{CacheArgs, Loaded, SourceArgs, exit_for, needs_plain_http};

@@ -1,19 +1,16 @@
 //! A chart's files, with the dependencies that `helm dependency build` would add.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io::Read,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
-use flate2::read::GzDecoder;
 
 use super::{
     dependencies::{self, Dependency},
     helmignore::{self, HelmIgnore},
     refuse,
+    vendored::Vendored,
 };
-use crate::{Entry, Remote, Result, TreePath, context::Context, tree::Files, yaml::Dialect};
+use crate::{Entry, Remote, Result, Revision, TreePath, context::Context, tree::Files};
 
 /// Helm's own limit on a chart, unpacked.
 pub(super) const MAX_BYTES: usize = 100 << 20;
@@ -62,6 +59,20 @@ impl Chart {
         Ok(chart)
     }
 
+    /// Adds a template that gives `.Release` its revision, for which `helm template` has no flag.
+    /// All templates share that map, and Helm runs the one with the most folders in its path first.
+    pub(super) fn set_revision(&mut self, Revision { number, is_install }: Revision) -> Result<()> {
+        let path = format!("templates/{}revision.yaml", "0/".repeat(4 * MAX_NESTING));
+        let is_upgrade = !is_install;
+        let template = format!(
+            r#"{{{{ $_ := set (set (set .Release "Revision" {number}) "IsInstall" {is_install}) "IsUpgrade" {is_upgrade} }}}}"#
+        );
+        self.files.insert(path.parse()?, template.into());
+        // Its rules have been applied, and must not hide this file.
+        self.files.remove(&helmignore::FILE_NAME.parse()?);
+        Ok(())
+    }
+
     /// Puts the chart in `folder` and its dependencies at `target`, and returns its rules.
     fn add(
         &mut self,
@@ -76,18 +87,28 @@ impl Chart {
         let rules = HelmIgnore::read(&folder.files, &folder.path)?;
         self.copy(context, folder, &folder.path, &rules, target)?;
         let subcharts = target.join("charts")?;
-        let vendored = self.vendored(context, &subcharts);
+        let vendored = Vendored::of(context, &self.files, &subcharts);
         let mut fetched = BTreeSet::new();
         for Dependency {
             name,
             repository,
+            range,
             version,
         } in dependencies::declared(context, &folder.files, &folder.path)?
         {
+            match range.and_then(|range| vendored.misfit(&name, &range)) {
+                // Nobody but its publisher could mend it.
+                Some(misfit) if folder.is_packaged => context.warn(&manifest, &misfit),
+                Some(misfit) => {
+                    let message = format!("{misfit}: run `helm dependency update`");
+                    return Err(refuse(message).at(&manifest));
+                }
+                None => {}
+            }
             let url = repository.unwrap_or_default();
             // One chart may be listed under several aliases.
             if url.is_empty()
-                || vendored.contains(&name)
+                || vendored.has(&name)
                 || !fetched.insert((name.clone(), version.clone()))
             {
                 continue;
@@ -145,20 +166,6 @@ impl Chart {
         }
         Ok(())
     }
-
-    /// The names of the subcharts that are in `charts` already, as folders or as archives.
-    fn vendored(&self, context: &Context, charts: &TreePath) -> BTreeSet<String> {
-        let name = |(path, content): (&TreePath, &Bytes)| match path.below(charts)?.split_once('/')
-        {
-            Some((_, "Chart.yaml")) => {
-                let manifest = context.reader(Dialect::Helm).read_all(content).ok()?;
-                Some(manifest.first()?.get("name")?.as_str()?.to_owned())
-            }
-            Some(_) => None,
-            None => archive_name(content),
-        };
-        self.files.iter().filter_map(name).collect()
-    }
 }
 
 fn locate(
@@ -194,16 +201,4 @@ fn shapes_objects(path: &str) -> bool {
         Some((folder, _)) => matches!(folder, "templates" | "crds"),
         None => matches!(path, "Chart.yaml" | "values.yaml"),
     }
-}
-
-/// The name of a packaged chart, which is that of the one folder in it.
-fn archive_name(archive: &[u8]) -> Option<String> {
-    let mut archive = tar::Archive::new(GzDecoder::new(archive).take(MAX_BYTES as u64));
-    let first = archive.entries().ok()?.next()?.ok()?;
-    Some(
-        String::from_utf8_lossy(&first.path_bytes())
-            .split('/')
-            .next()?
-            .to_owned(),
-    )
 }

@@ -1,10 +1,18 @@
-//! One run of `helm template`, in a folder of its own.
+//! Runs of `helm template`, in a folder of their own.
 
-use std::{fs, io, path::Path, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
+use parking_lot::Mutex;
+use tempfile::TempDir;
 use tokio::sync::Semaphore;
 
-use super::{Release, chart::Chart, refuse};
+use super::{api_server::ApiServer, chart::Chart, refuse, release::Release};
 use crate::{
     Error, Reason, Result,
     process::{self, Failure, Finished, Limits},
@@ -22,14 +30,92 @@ const SHARES: u32 = 4;
 const MIB_PER_SHARE: u64 = 160;
 static FREE_SHARES: Semaphore = Semaphore::const_new(SHARES as usize);
 
-pub(super) fn template(helm: &Path, chart: &Chart, release: &Release) -> Result<String> {
-    let folder = write(chart).map_err(|error| {
-        refuse(format!("write the chart to a temporary folder: {error}")).transient()
-    })?;
-    let mut finished = run(helm, folder.path(), release, 1);
-    if finished.as_ref().is_ok_and(has_crashed) {
-        finished = run(helm, folder.path(), release, SHARES);
+/// A chart that is ready to be rendered, any number of times.
+pub(super) struct Helm<'a> {
+    program: &'a Path,
+    release: &'a Release,
+    folder: TempDir,
+}
+
+impl<'a> Helm<'a> {
+    pub(super) fn new(program: &'a Path, chart: &Chart, release: &'a Release) -> Result<Self> {
+        let folder = write(chart).map_err(|error| {
+            refuse(format!("write the chart to a temporary folder: {error}")).transient()
+        })?;
+        Ok(Self {
+            program,
+            release,
+            folder,
+        })
     }
+
+    /// What Helm prints. With a `server` it takes that for the cluster, and without one it has its
+    /// own idea of a cluster beside the release's versions.
+    pub(super) fn template(&self, server: Option<&Arc<ApiServer>>) -> Result<String> {
+        let mut finished = self.run(server, 1);
+        if finished.as_ref().is_ok_and(has_crashed) {
+            finished = self.run(server, SHARES);
+        }
+        output_of(finished, self.program)
+    }
+
+    fn run(&self, server: Option<&Arc<ApiServer>>, shares: u32) -> Result<Finished, Failure> {
+        let release = self.release;
+        let mut command = process::isolated(self.program, self.folder.path())?;
+        let mebibytes = MIB_PER_SHARE * u64::from(shares);
+        // Garbage and the stacks of threads count too.
+        command
+            .env("GOMEMLIMIT", format!("{}MiB", mebibytes / 2))
+            .env("GOMAXPROCS", "2");
+        // With `=` and after `--`, a repository's text cannot become a flag.
+        command
+            .args(["template", "--values=-"])
+            .arg(format!("--namespace={}", release.id().namespace))
+            .args(&release.flags);
+        let values = yaml::to_string(&release.values);
+        let run = async {
+            let _permit = FREE_SHARES.acquire_many(shares).await;
+            if let Some(server) = server {
+                // An upgrade asks nobody who owns its objects. The chart is told the truth apart from that.
+                command
+                    .args(["--dry-run=server", "--is-upgrade"])
+                    .arg("--disable-openapi-validation")
+                    .args(self.is_helm_3().await?.then_some("--validate"))
+                    .env("HELM_KUBEAPISERVER", server.listen().await?)
+                    .env("HELM_BURST_LIMIT", "100000")
+                    .env("KUBECACHEDIR", "/dev/null");
+            } else {
+                let kube_version = release.kube_version.iter();
+                let api_versions = release.api_versions.iter();
+                command
+                    .args(kube_version.map(|it| format!("--kube-version={it}")))
+                    .args(api_versions.map(|it| format!("--api-versions={it}")));
+            }
+            command.args(["--", &release.name, "./chart"]);
+            process::run(command, values.as_bytes(), LIMITS, Some(mebibytes << 20)).await
+        };
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        runtime.enable_all().build()?.block_on(run)
+    }
+
+    /// Helm 3 asks the server for its capabilities only with a flag that Helm 4 refuses.
+    async fn is_helm_3(&self) -> Result<bool, Failure> {
+        static KNOWN: Mutex<BTreeMap<PathBuf, bool>> = Mutex::new(BTreeMap::new());
+        if let Some(&known) = KNOWN.lock().get(self.program) {
+            return Ok(known);
+        }
+        let mut command = process::isolated(self.program, self.folder.path())?;
+        command.args(["version", "--short"]);
+        let Finished { status, output, .. } = process::run(command, &[], LIMITS, None).await?;
+        let is_helm_3 = output.starts_with(b"v3.");
+        if status.success() {
+            KNOWN.lock().insert(self.program.to_owned(), is_helm_3);
+        }
+        Ok(is_helm_3)
+    }
+}
+
+fn output_of(finished: Result<Finished, Failure>, helm: &Path) -> Result<String> {
     match finished {
         Ok(finished) if has_crashed(&finished) && finished.log.contains(" memory") => {
             let limit = MIB_PER_SHARE * u64::from(SHARES);
@@ -60,7 +146,7 @@ fn has_crashed(finished: &Finished) -> bool {
     !matches!(finished.status.code(), Some(0 | 1))
 }
 
-fn write(chart: &Chart) -> io::Result<tempfile::TempDir> {
+fn write(chart: &Chart) -> io::Result<TempDir> {
     let folder = tempfile::Builder::new()
         .prefix("lockstep-chart-")
         .tempdir()?;
@@ -70,46 +156,6 @@ fn write(chart: &Chart) -> io::Result<tempfile::TempDir> {
         fs::write(path, content)?;
     }
     Ok(folder)
-}
-
-fn run(helm: &Path, folder: &Path, release: &Release, shares: u32) -> Result<Finished, Failure> {
-    let mut command = process::isolated(helm, folder)?;
-    let mebibytes = MIB_PER_SHARE * u64::from(shares);
-    // Garbage and the stacks of threads count too.
-    command
-        .env("GOMEMLIMIT", format!("{}MiB", mebibytes / 2))
-        .env("GOMAXPROCS", "2");
-    command
-        .args(["template", "--values=-"])
-        .args(&release.flags);
-    // With `=` and after `--`, a repository's text cannot become a flag.
-    let namespace = Some(&release.namespace).filter(|namespace| !namespace.is_empty());
-    command.arg(format!(
-        "--namespace={}",
-        namespace.map_or("default", String::as_str)
-    ));
-    command.args(
-        release
-            .kube_version
-            .iter()
-            .map(|version| format!("--kube-version={version}")),
-    );
-    command.args(
-        release
-            .api_versions
-            .iter()
-            .map(|version| format!("--api-versions={version}")),
-    );
-    command.args(["--", &release.name, "./chart"]);
-
-    let values = yaml::to_string(&release.values);
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?
-        .block_on(async {
-            let _permit = FREE_SHARES.acquire_many(shares).await;
-            process::run(command, values.as_bytes(), LIMITS, Some(mebibytes << 20)).await
-        })
 }
 
 /// Helm's error on one line, without its advice on flags that the user cannot pass.

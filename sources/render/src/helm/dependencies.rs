@@ -13,6 +13,10 @@ use crate::{
 pub(super) struct Dependency {
     pub(super) name: String,
     pub(super) repository: Option<String>,
+    /// The version as it is declared.
+    #[serde(skip)]
+    pub(super) range: Option<String>,
+    /// The same, or the locked one.
     #[serde(skip)]
     pub(super) version: Option<String>,
 }
@@ -63,8 +67,10 @@ fn listed(
                 .get("version")
                 .and_then(Node::as_scalar)
                 .filter(|version| !version.is_null());
+            let version = version.map(|version| version.text().to_owned());
             dependencies.push(Dependency {
-                version: version.map(|version| version.text().to_owned()),
+                range: version.clone(),
+                version,
                 ..dependency
             });
         }

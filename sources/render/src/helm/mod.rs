@@ -3,41 +3,38 @@
 //! Helm gets a copy of the chart with its dependencies, and the values on its standard input. So it
 //! needs no network and no credentials, and no secret value is written to the disk.
 
+mod api_server;
 mod chart;
 mod ciphertext;
 mod command;
 mod defaults;
 mod dependencies;
 mod helmignore;
+mod on_cluster;
 mod output;
+mod release;
+mod run;
 mod scan;
+mod value_path;
 mod values;
 mod variables;
+mod vendored;
 
-use serde::Serialize;
-
-pub use self::values::{Values, merge, parse_values};
-use self::{chart::Chart, scan::ChartScan};
+use self::{chart::Chart, output::Printed, run::Run, scan::ChartScan};
 pub(crate) use self::{
     chart::ChartFolder,
+    release::Release,
     values::{read_values, values_files},
 };
-use crate::{Capabilities, Error, Reason, Result, context::Context, document::Document};
-
-/// One rendering of a chart. Its JSON form goes into the digest.
-#[derive(Default, Serialize)]
-pub(crate) struct Release {
-    pub(crate) name: String,
-    /// Empty for Helm's default.
-    pub(crate) namespace: String,
-    pub(crate) values: Values,
-    /// Flags for `helm template` that the caller chose, never text from a repository.
-    pub(crate) flags: Vec<&'static str>,
-    /// Replaces the cluster's version.
-    pub(crate) kube_version: Option<String>,
-    /// Added to the cluster's API versions.
-    pub(crate) api_versions: Vec<String>,
-}
+pub use self::{
+    value_path::parse_value,
+    values::{Values, merge, parse_values},
+};
+use crate::{
+    Destination, Error, Reason, RenderedChart, Result,
+    context::Context,
+    document::{self, Document},
+};
 
 /// Renders the chart in `folder` as the spec says.
 pub(crate) fn release(context: &Context, folder: &ChartFolder) -> Result<Vec<Document>> {
@@ -49,11 +46,18 @@ pub(crate) fn release(context: &Context, folder: &ChartFolder) -> Result<Vec<Doc
     for layer in &spec.values {
         merge(&mut values, layer.clone());
     }
+    for (path, value) in &spec.values_at {
+        value_path::set(&mut values, path, value.clone());
+    }
+    let flags = [
+        (!spec.skip_crds).then_some("--include-crds"),
+        (!spec.with_tests).then_some("--skip-tests"),
+    ];
     let release = Release {
         name: spec.release_name.clone(),
         namespace: spec.namespace.clone(),
         values,
-        flags: vec!["--include-crds", "--skip-tests"],
+        flags: flags.into_iter().flatten().collect(),
         ..Release::default()
     };
     template(context, folder, release)
@@ -66,7 +70,6 @@ pub(crate) fn template(
     mut release: Release,
 ) -> Result<Vec<Document>> {
     let origin = folder.files.origin(&folder.path);
-    context.ran_helm.set(true);
     context.depend_on(&release);
     let scope = context.budget.scope();
     let chart = Chart::collect(context, folder).map_err(|error| error.at(&origin))?;
@@ -89,30 +92,45 @@ pub(crate) fn template(
         );
         release.flags.push("--skip-schema-validation");
     }
-    if scan.asks_about_cluster
-        && let Some(capabilities) = context.capabilities()?
-    {
-        context.depend_on(&scan.digest_input(&capabilities));
-        let Capabilities {
-            version,
-            api_versions,
-        } = capabilities;
-        release.kube_version.get_or_insert(version);
-        release.api_versions.extend(api_versions);
-    }
-    context.host.before_helm();
-    let text = command::template(context.host.helm(), &chart, &release)
-        .map_err(|error| error.at(&origin))?;
-    drop((chart, release, scope));
-    let mut documents = output::documents(
+    let (id, destination) = (release.id(), context.host.destination());
+    let revision = destination.revision_of(&id);
+    let mut lookups = Vec::new();
+    let run = Run {
         context,
-        &text,
-        &folder.files,
-        &folder.path,
-        &scan.ciphertexts,
-    )?;
-    literals.escape_in(&mut documents);
-    Ok(documents)
+        folder,
+        origin: &origin,
+        scan: &scan,
+    };
+    let outcome = run.render(chart, release, revision, &mut lookups);
+    drop(scope);
+    let may_work_on_cluster = |error: &Error| {
+        matches!(destination, Destination::Draft)
+            && (scan.looks_up || scan.reads_revision)
+            && error.reason() == Reason::HelmFailed
+            && !error.is_transient()
+            && error.question().is_none()
+    };
+    let (mut printed, failure) = match outcome.map_err(|error| error.at(&origin)) {
+        Ok(printed) => (printed, None),
+        Err(error) if may_work_on_cluster(&error) => (Printed::default(), Some(error)),
+        Err(error) => return Err(error),
+    };
+    context.budget.spend(document::memory(&printed.documents))?;
+    printed.drop_repeats(context, &id.namespace);
+    literals.escape_in(&mut printed.documents);
+    let files = printed.documents.iter().map(|it| it.origin.to_string());
+    context.charts.borrow_mut().push(RenderedChart {
+        release: id,
+        looks_up: scan.looks_up,
+        is_random: scan.is_random,
+        lookups,
+        failure,
+        revision: scan.reads_revision.then_some(revision),
+        capabilities: scan.capabilities,
+        files: files.collect(),
+        crd_files: printed.crd_files,
+    });
+    Ok(printed.documents)
 }
 
 fn refuse(message: impl Into<String>) -> Error {

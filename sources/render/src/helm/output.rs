@@ -1,27 +1,36 @@
 //! Helm's output as documents, each traced to its template.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap};
 
-use super::{ciphertext::Ciphertexts, refuse};
+use super::{chart::ChartFolder, ciphertext::Ciphertexts, refuse};
 use crate::{
-    ContentId, Origin, Result, TreePath,
-    budget::Budget,
+    Origin, Result,
     context::Context,
     document::{Classified, Document},
-    tree::Files,
-    yaml::{Dialect, Mapping},
+    yaml::{Dialect, Mapping, Node},
 };
 
 /// What Helm puts before each document, followed by the chart's name and the template's path.
 const SEPARATOR: &str = "---\n# Source: ";
 
-pub(super) fn documents(
+/// The documents that Helm has printed.
+#[derive(Default)]
+pub(super) struct Printed {
+    pub(super) documents: Vec<Document>,
+    /// The origins of those from a `crds` folder.
+    pub(super) crd_files: BTreeSet<String>,
+}
+
+pub(super) fn read(
     context: &Context,
     output: &str,
-    files: &Files,
-    folder: &TreePath,
+    ChartFolder {
+        files,
+        path: folder,
+        ..
+    }: &ChartFolder,
     ciphertexts: &Ciphertexts,
-) -> Result<Vec<Document>> {
+) -> Result<Printed> {
     let _output = context.budget.hold(output.len())?;
     let starts = output.match_indices(SEPARATOR).map(|(start, _)| start);
     let mut bounds: Vec<_> = starts
@@ -29,7 +38,7 @@ pub(super) fn documents(
         .collect();
     bounds.push(output.len());
 
-    let mut documents = Vec::new();
+    let mut printed = Printed::default();
     for part in bounds
         .windows(2)
         .map(|bounds| &output[bounds[0] + SEPARATOR.len()..bounds[1]])
@@ -38,7 +47,11 @@ pub(super) fn documents(
         let template = source
             .split_once('/')
             .map_or(source, |(_, template)| template);
+        let is_in_crds = is_in_crds(template);
         let template = files.origin(&folder.join(template).unwrap_or_else(|_| folder.clone()));
+        printed
+            .crd_files
+            .extend(is_in_crds.then(|| template.to_string()));
         // Lines are those of the output, which the template does not have.
         let rendered = Origin::file(format!("{template} (rendered)"));
         let parsed = context.reader(Dialect::Helm).read_all(text.as_bytes());
@@ -55,26 +68,92 @@ pub(super) fn documents(
                 refuse("this is no Kubernetes object: it has no kind and no metadata").at(skipped),
             );
         }
-        documents.extend(classified.objects.into_iter().map(|document| Document {
-            origin: template.clone(),
-            ..document
-        }));
+        printed
+            .documents
+            .extend(classified.objects.into_iter().map(|document| Document {
+                origin: template.clone(),
+                ..document
+            }));
     }
-    without_repeated_crds(documents, &context.budget)
+    Ok(printed)
 }
 
-/// A subchart under two aliases brings its CRDs twice.
-fn without_repeated_crds(documents: Vec<Document>, budget: &Budget) -> Result<Vec<Document>> {
-    let (mut seen, mut distinct) = (HashSet::new(), Vec::new());
-    for document in documents {
-        if document.text(&["kind"]) == "CustomResourceDefinition" {
-            let _scope = budget.scope();
-            let json = document.node.to_json_within(budget)?.to_string();
-            if !seen.insert(ContentId::of(json.as_bytes())) {
-                continue;
+fn is_in_crds(path: &str) -> bool {
+    match path.split_once('/') {
+        Some(("charts", subchart)) => subchart.split_once('/').is_some_and(|it| is_in_crds(it.1)),
+        Some((folder, _)) => folder == "crds",
+        None => false,
+    }
+}
+
+impl Printed {
+    fn is_from_crds(&self, document: &Document) -> bool {
+        self.crd_files.contains(document.origin.file_name())
+    }
+
+    /// What the `crds` folders add to a cluster's API versions.
+    pub(super) fn defined_kinds(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        for crd in self.documents.iter().filter(|it| self.is_from_crds(it)) {
+            let (group, kind) = (
+                crd.text(&["spec", "group"]),
+                crd.text(&["spec", "names", "kind"]),
+            );
+            let versions = crd.field(&["spec", "versions"]).and_then(Node::as_sequence);
+            for version in versions.unwrap_or_default() {
+                let is_served = version.get("served").is_some_and(|it| it.to_json() == true);
+                if is_served && let Some(name) = version.get("name").and_then(Node::as_str) {
+                    names.extend([format!("{group}/{name}"), format!("{group}/{name}/{kind}")]);
+                }
             }
         }
-        distinct.push(document);
+        names
     }
-    Ok(distinct)
+
+    /// Keeps one copy of an object that was printed twice, the one that Helm leaves on the cluster:
+    /// the last from a template, or else the first from a `crds` folder.
+    pub(super) fn drop_repeats(&mut self, context: &Context, namespace: &str) {
+        let mut places = HashMap::new();
+        for document in std::mem::take(&mut self.documents) {
+            let next = self.documents.len();
+            let place = identity(&document, namespace)
+                .map_or(next, |identity| *places.entry(identity).or_insert(next));
+            let Some(earlier) = self.documents.get(place) else {
+                self.documents.push(document);
+                continue;
+            };
+            let (kept, dropped) = if self.is_from_crds(&document) {
+                (earlier, &document)
+            } else {
+                (&document, earlier)
+            };
+            if kept.node.to_json() != dropped.node.to_json() {
+                let (kind, name) = (kept.text(&["kind"]), kept.text(&["metadata", "name"]));
+                let message = format!("{kind} {name} is taken from {} instead", kept.origin);
+                context.warn(&dropped.origin, &message);
+            }
+            if !self.is_from_crds(&document) {
+                self.documents[place] = document;
+            }
+        }
+    }
+}
+
+/// There is none where two of one name can both be meant: for hooks, and for different clusters.
+fn identity(document: &Document, default_namespace: &str) -> Option<[String; 5]> {
+    let annotation = |name| document.text(&["metadata", "annotations", name]);
+    let (name, group) = (
+        document.text(&["metadata", "name"]),
+        document.text(&["apiVersion"]),
+    );
+    let group = group.split_once('/').map_or("", |(group, _)| group);
+    let namespace = Some(document.text(&["metadata", "namespace"])).filter(|it| !it.is_empty());
+    let parts = [
+        group,
+        document.text(&["kind"]),
+        namespace.unwrap_or(default_namespace),
+        name,
+        annotation("lockstep.dev/cluster-selector"),
+    ];
+    (!name.is_empty() && annotation("helm.sh/hook").is_empty()).then(|| parts.map(str::to_owned))
 }

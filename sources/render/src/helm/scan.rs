@@ -1,11 +1,12 @@
 //! What a chart will ask for, found out from its text before Helm runs.
 
 use std::{
-    collections::BTreeSet,
     io::{self, Read},
+    sync::LazyLock,
 };
 
 use flate2::read::GzDecoder;
+use regex::Regex;
 use serde_json::Value;
 
 use super::{
@@ -14,22 +15,47 @@ use super::{
     ciphertext::Ciphertexts,
     refuse,
 };
-use crate::{Capabilities, Result, budget::Budget};
+use crate::{Result, budget::Budget, rendered_chart::CapabilityUse};
 
 const MAX_ARCHIVE_NESTING: usize = 8;
 /// About how many times its text a schema takes once it is parsed.
 const SCHEMA_GROWTH: usize = 40;
 
+/// A call has arguments, which tells it from the word in a description.
+static LOOKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\blookup\s+["`$.(\\]"#));
+/// The names that are also words count only where a command begins.
+static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x) \b( rand(Alpha|AlphaNum|Ascii|Numeric|Bytes|Int) | uuidv4 | encryptAES
+                 | gen(PrivateKey|(CA|SelfSignedCert|SignedCert)(WithKey)?) )\b
+             | (\{\{-?|[(|=]) \s* (shuffle|bcrypt|htpasswd)\b",
+    )
+});
+/// One of the three fields, or all of `.Release`.
+static REVISION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"\bIs(Install|Upgrade)\b|[."]Revision\b|\.Release\s*[|)}-]"#));
+
+fn pattern(text: &str) -> Regex {
+    // Word boundaries outside ASCII would take the slow engine through every file.
+    Regex::new(&text.replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid")
+}
+
+/// What a chart's text shows. Any file counts, as a template can evaluate any text.
 #[derive(Default)]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "independent facts about one chart"
+)]
 pub(super) struct ChartScan {
-    /// If not, every cluster shares one rendering, and none has to be reachable for it.
-    pub(super) asks_about_cluster: bool,
+    /// If not, no cluster has to be reachable for its draft.
+    pub(super) asks_for_capabilities: bool,
+    pub(super) capabilities: CapabilityUse,
+    pub(super) looks_up: bool,
+    pub(super) is_random: bool,
+    pub(super) reads_revision: bool,
     /// Helm would fetch any URL and read any file that a schema names.
     pub(super) has_outside_schema: bool,
     pub(super) ciphertexts: Ciphertexts,
-    asks_for_version: bool,
-    /// The quoted strings on the lines that mention API versions.
-    api_versions: BTreeSet<String>,
     unpacked: usize,
 }
 
@@ -49,24 +75,6 @@ impl ChartScan {
                 .map_err(|error| refuse(format!("{path}: {error}")))?;
         }
         Ok(scan)
-    }
-
-    /// The capabilities that belong in the digest. With all capabilities in it, every new CRD on the
-    /// cluster, the chart's own included, would make a new release with new random values.
-    pub(super) fn digest_input<'a>(
-        &self,
-        cluster: &'a Capabilities,
-    ) -> (Vec<&'a str>, BTreeSet<&'a String>) {
-        let minor_version =
-            cluster
-                .version
-                .split('.')
-                .take(if self.asks_for_version { 2 } else { 0 });
-        let offered = cluster
-            .api_versions
-            .iter()
-            .filter(|offered| self.api_versions.contains(*offered));
-        (minor_version.collect(), offered.collect())
     }
 
     fn read(
@@ -94,7 +102,8 @@ impl ChartScan {
                 self.read_archive(content, nesting, budget)?;
             }
             (Some("Chart.yaml"), _) => {
-                self.asks_about_cluster |= String::from_utf8_lossy(content).contains("kubeVersion");
+                self.asks_for_capabilities |=
+                    String::from_utf8_lossy(content).contains("kubeVersion");
             }
             (Some("values.yaml"), _) if nesting > 0 && uses_variables(content) => {
                 return Err(io::Error::other(
@@ -135,14 +144,21 @@ impl ChartScan {
     }
 
     fn read_text(&mut self, text: &str) {
-        self.asks_about_cluster |= text.contains("Capabilities");
-        self.asks_for_version |= text.contains("KubeVersion");
+        self.asks_for_capabilities |= text.contains("Capabilities");
+        self.capabilities.version |= text.contains("KubeVersion");
         for line in text
             .lines()
             .filter(|line| line.contains("APIVersions") || line.contains("apiVersions"))
         {
-            self.api_versions
-                .extend(line.split(['"', '`']).skip(1).step_by(2).map(String::from));
+            let quoted = line.split(['"', '`']).skip(1).step_by(2);
+            self.capabilities
+                .api_versions
+                .extend(quoted.map(String::from));
+        }
+        if text.contains("{{") {
+            self.looks_up |= LOOKUP.is_match(text);
+            self.is_random |= RANDOM.is_match(text);
+            self.reads_revision |= REVISION.is_match(text);
         }
     }
 }
@@ -173,4 +189,42 @@ fn is_built_in_draft(url: &str) -> bool {
         draft,
         Some("" | "draft-04/" | "draft-06/" | "draft-07/" | "draft/2019-09/" | "draft/2020-12/")
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_are_told_from_words() {
+        for (text, expected) in [
+            (r#"{{ $s := lookup "v1" "Secret" $ns "a" }}"#, "lookup"),
+            ("{{ (lookup\n  $version $kind $ns $name).data }}", "lookup"),
+            (
+                r#"value: "{{ lookup \"v1\" \"Node\" \"\" \"\" }}""#,
+                "lookup",
+            ),
+            (r#"{{ printf "%s" uuidv4 }}"#, "random"),
+            ("{{ genCAWithKey $name 365 $key }}", "random"),
+            ("{{ .Values.password | bcrypt }}", "random"),
+            ("{{ $.Release.Revision }}", "revision"),
+            ("{{ with .Release }}{{ .IsUpgrade }}{{ end }}", "revision"),
+            ("{{ toYaml .Release | indent 2 }}", "revision"),
+            (
+                "# a DNS lookup, bcrypt or shuffle sharding\n{{ .Release.Name }}",
+                "",
+            ),
+            ("{{ .Values.revisionHistoryLimit }} {{ now }}", ""),
+        ] {
+            let mut scan = ChartScan::default();
+            scan.read_text(text);
+            let found = [
+                (scan.looks_up, "lookup"),
+                (scan.is_random, "random"),
+                (scan.reads_revision, "revision"),
+            ];
+            let found = found.iter().filter(|it| it.0).map(|it| it.1);
+            assert_eq!(found.collect::<String>(), expected, "{text}");
+        }
+    }
 }

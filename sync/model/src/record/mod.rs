@@ -1,5 +1,6 @@
 //! What an inventory remembers of the past.
 
+mod chart;
 mod gap;
 mod plan_run;
 
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    chart::{ChartRevision, DeleteHooks},
     gap::{Caution, Gap, Survivors},
     plan_run::{HookObject, PlanRun, PlanTrigger, StepRun, StepState},
 };
@@ -40,6 +42,9 @@ pub struct ReleaseInfo {
     /// What the caller needs to build it again, sealed by the caller.
     #[serde(rename = "recipe", default, skip_serializing_if = "Option::is_none")]
     pub sealed_blueprint: Option<String>,
+    /// How its charts were rendered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub charts: Vec<ChartRevision>,
 }
 
 /// A target's history, kept in its inventory.
@@ -60,6 +65,9 @@ pub struct Record {
     /// The objects that hooks have created, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hook_objects: Vec<HookObject>,
+    /// What is to run when the set is deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delete_hooks: Option<Box<DeleteHooks>>,
     /// The objects that the set declares, and that a set of another daemon still owns.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub wanted: Vec<ObjectKey>,

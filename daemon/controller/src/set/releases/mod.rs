@@ -22,7 +22,7 @@ pub(super) struct Releases {
     waves: Vec<WaveRelease>,
     /// One for each distinct request that has not been answered.
     building: Vec<(Request, BoxFuture<'static, SetRelease>)>,
-    /// Ends when a failed build is worth another try, or a remote base or chart has moved.
+    /// Ends when a failed build is worth another try, or one is outdated.
     rebuild_due: BoxFuture<'static, ()>,
     retry_delays: ExponentialBackoff,
     metrics: Metrics,
@@ -132,7 +132,7 @@ impl Releases {
             self.retry_delays = RETRY_DELAYS.build();
             None
         };
-        let moved = BuiltObjects::any_outdated(parts().flatten().map(|part| &*part.objects));
+        let moved = BuiltObjects::any_outdated(releases.iter().flat_map(|it| it.builds()));
         self.rebuild_due = Box::pin(async {
             tokio::select! {
                 Some(()) = OptionFuture::from(retry) => {}

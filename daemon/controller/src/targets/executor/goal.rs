@@ -1,9 +1,14 @@
 //! One try at a target's goal: a deployment, a return to an earlier release, or leaving.
 
+use std::sync::Arc;
+
 use lockstep_api::{Problem, ReleaseHealth, When};
 use lockstep_decide::targets::{Action, ActionOutcome, Event, Release as _, Restore};
 use lockstep_model::{Record, ReleaseInfo, RemovalMode};
-use lockstep_release::{Deployed, FailureCause, HealthWait, PlanStopped, sync_problem};
+use lockstep_release::{
+    BuildError, DeletionPlans, Deployed, FailureCause, HealthWait, PlanStopped, TargetRelease,
+    sync_problem,
+};
 use lockstep_sync::{ErrorClass, Reason, Report};
 
 use super::{ActionContext, Executor};
@@ -25,23 +30,22 @@ impl Executor<'_> {
         action: &Action<Release>,
         context: ActionContext<'_>,
     ) -> Option<Event<Release>> {
-        let objects = match action {
-            Action::Deploy(release) => release.built.objects.members.len(),
-            _ => self.deployer.target().health().total,
-        };
         let queued = self.reporter.metrics.queued("sync");
-        let turn = self.builder.client().turn(objects);
-        let result = match (context.cancel.run_until_cancelled(turn).await, action) {
-            (Some(turn), Action::Deploy(release)) => {
-                turn.spend(Box::pin(self.deploy_wanted(release, context)))
-                    .await
-            }
-            (Some(turn), Action::Restore(restore)) => {
-                turn.spend(Box::pin(self.restore(restore, context))).await
-            }
-            (Some(turn), &Action::Leave { removal, deleted }) => {
-                turn.spend(Box::pin(self.leave(removal, deleted, context)))
-                    .await?
+        let result = match action {
+            Action::Deploy(release) => Box::pin(self.deploy_wanted(release, context)).await,
+            Action::Restore(restore) => Box::pin(self.restore(restore, context)).await,
+            &Action::Leave { removal, deleted } => {
+                let turn = self
+                    .builder
+                    .client()
+                    .turn(self.deployer.target().health().total);
+                match context.cancel.run_until_cancelled(turn).await {
+                    Some(turn) => {
+                        turn.spend(Box::pin(self.leave(removal, deleted, context)))
+                            .await?
+                    }
+                    None => GoalResult::of(ActionOutcome::Interrupted),
+                }
             }
             _ => GoalResult::of(ActionOutcome::Interrupted),
         };
@@ -102,19 +106,50 @@ impl Executor<'_> {
         }
     }
 
+    /// A chart is rendered before the turn, or a set with many clusters would hold turns while it
+    /// waits for Helm.
     async fn deploy(&mut self, release: &Release, context: ActionContext<'_>) -> GoalResult {
+        let cluster = self.builder.client();
+        let prepare = async {
+            let rendered = self
+                .deployer
+                .render(&release.built, context.options())
+                .await?;
+            let turn = cluster.turn(rendered.objects.members.len()).await;
+            Ok::<_, BuildError>((rendered, turn))
+        };
+        match context.cancel.run_until_cancelled(prepare).await {
+            Some(Ok((rendered, turn))) => {
+                turn.spend(Box::pin(self.deploy_rendered(release, &rendered, context)))
+                    .await
+            }
+            Some(Err(error)) => GoalResult {
+                outcome: if error.is_transient() {
+                    ActionOutcome::Retry
+                } else {
+                    ActionOutcome::Done
+                },
+                ..GoalResult::not_begun(release.digest(), error.problem().clone())
+            },
+            None => GoalResult::of(ActionOutcome::Interrupted),
+        }
+    }
+
+    async fn deploy_rendered(
+        &mut self,
+        release: &Release,
+        rendered: &Arc<TargetRelease>,
+        context: ActionContext<'_>,
+    ) -> GoalResult {
+        self.reporter.rendered(rendered);
         self.reporter.applying(release);
         let (wait, listener) = (
             HealthWait::Poll { run_plans: true },
             &mut self.reporter.listener(Some(release)),
         );
-        let deploy = self.deployer.deploy(
-            &release.id,
-            &release.built,
-            wait,
-            context.options(),
-            listener,
-        );
+        let deploy = self
+            .deployer
+            .deploy(&release.id, rendered, wait, context.options(), listener);
         match deploy.await {
             Deployed::Stopped(PlanStopped::Interrupted) => {
                 GoalResult::of(ActionOutcome::Interrupted)
@@ -134,15 +169,11 @@ impl Executor<'_> {
                 mut report,
                 verification,
             } => {
-                diagnosis::explain_wait(
-                    &mut report,
-                    self.deployer.target(),
-                    &release.built.objects,
-                )
-                .await;
+                diagnosis::explain_wait(&mut report, self.deployer.target(), &rendered.objects)
+                    .await;
                 GoalResult {
                     health: verification.map(|verification| verification.health),
-                    ..GoalResult::of_report(&report, Some(release), context)
+                    ..GoalResult::of_report(&report, Some(rendered), context)
                 }
             }
         }
@@ -163,8 +194,10 @@ impl Executor<'_> {
         let has_release = self.deployer.target().record().current().is_some();
         let mut last = None;
         if deleted && has_release && (has_plan || removal != RemovalMode::Orphan) {
-            match self.running_release(context.data).await {
-                Ok(release) => last = Some(release),
+            match self.running_release(context).await {
+                Ok(release) => {
+                    last = Some(DeletionPlans::of_release(&release, &context.orders.policy))
+                }
                 // A source that is gone must not keep a set for the hooks that it might have had.
                 Err(_) if !has_plan => {}
                 Err(error) if error.is_transient() && !context.is_overdue() => {
@@ -179,13 +212,13 @@ impl Executor<'_> {
         let listener = &mut self.reporter.listener(None);
         let remove = self
             .deployer
-            .remove(removal, last.as_deref(), context.options(), listener);
+            .remove(removal, last.as_ref(), context.options(), listener);
         match remove.await {
-            Some(report) if report.complete => {
+            Ok(report) if report.complete => {
                 self.reporter.left();
                 None
             }
-            Some(report) if !context.cancel.is_cancelled() => {
+            Ok(report) if !context.cancel.is_cancelled() => {
                 Some(GoalResult::of_report(&report, None, context))
             }
             _ => Some(GoalResult::of(ActionOutcome::Interrupted)),
@@ -211,7 +244,11 @@ impl GoalResult {
         }
     }
 
-    fn of_report(report: &Report, release: Option<&Release>, context: ActionContext<'_>) -> Self {
+    fn of_report(
+        report: &Report,
+        release: Option<&TargetRelease>,
+        context: ActionContext<'_>,
+    ) -> Self {
         let mut reasons = report.errors.iter().map(lockstep_sync::Error::reason);
         let unreadable =
             reasons.any(|it| matches!(it, Reason::InventoryDamaged | Reason::InventoryTooNew));

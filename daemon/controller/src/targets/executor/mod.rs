@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use futures::future::{BoxFuture, OptionFuture};
 use jiff::Timestamp;
-use lockstep_api::{DataStore, PlanExecution, ReleaseHealth};
+use lockstep_api::{DataStore, PlanExecution, Reason, ReleaseHealth};
 use lockstep_decide::targets::{Action, ActionOutcome, Event, LocalFacts, Orders, StoredRelease};
 use lockstep_model::{Record, Rejection, ReleaseInfo};
 use lockstep_release::{
-    BuildError, BuiltRelease, DeployOptions, Deployer, HealthWait, PlanStopped, sync_problem,
+    BuildError, DeployOptions, Deployer, HealthWait, PlanStopped, TargetRelease, sync_problem,
 };
 use lockstep_sync::{Contact, WakeCause};
 use tokio::time::Instant;
@@ -23,7 +23,7 @@ use super::{
     reporter::TargetReporter,
 };
 
-type BuildResult = Result<Arc<BuiltRelease>, BuildError>;
+type BuildResult = Result<Arc<TargetRelease>, BuildError>;
 
 pub(super) struct Executor<'a> {
     /// Boxed, or the task would keep room for each place that it has moved through.
@@ -129,7 +129,7 @@ impl<'a> Executor<'a> {
             Action::Deploy(_) | Action::Restore(_) | Action::Leave { .. } => {
                 return Box::pin(self.try_goal(action, context)).await;
             }
-            Action::Rebuild(info) => self.start_rebuild(info, context.data),
+            Action::Rebuild(info) => self.start_rebuild(info, context),
             Action::Repair => Box::pin(self.repair(context)).await,
             &Action::Verify { run_plans } => Box::pin(self.verify(run_plans, context)).await,
             Action::Observe => {
@@ -174,18 +174,17 @@ impl<'a> Executor<'a> {
         let health = self.deployer.health_during_plan();
         self.publish(health, None).await;
         let build = async {
-            let release = match context.orders.goal.release() {
+            let built = match context.orders.goal.release() {
                 Some(release) => release.built.clone(),
-                None => self
-                    .running_release(context.data)
-                    .await
-                    .map_err(|it| it.to_string())?,
+                None => self.running_release(context).await?.built.clone(),
             };
             let mut plans = context.orders.plans.iter();
             let plan = plans.find(|plan| plan.name == execution.name);
-            let plan = plan.ok_or("it is no longer in spec.plans")?;
-            let plan = self.builder.build_plan(plan, &release, context.data).await;
-            Ok::<_, String>((plan.map_err(|it| it.to_string())?, release))
+            let missing = || BuildError::new(Reason::PlanFailed, "it is no longer in spec.plans");
+            let plan = plan.ok_or_else(missing)?;
+            let draft = self.builder.build_plan(plan, &built, context.data).await?;
+            let renderer = self.deployer.renderer(context.options());
+            Ok::<_, BuildError>((renderer.render_plan(plan, &draft, &built).await?, built))
         };
         match build.await {
             Ok((plan, release)) => {
@@ -195,7 +194,11 @@ impl<'a> Executor<'a> {
                     .await;
             }
             // The record stays changed, and the next verification saves it if this could not.
-            Err(why) => drop(self.deployer.fail_triggered(execution, why).await),
+            Err(why) => drop(
+                self.deployer
+                    .fail_triggered(execution, why.to_string())
+                    .await,
+            ),
         }
         Event::PlanEnded
     }
@@ -262,7 +265,7 @@ impl<'a> Executor<'a> {
     }
 
     /// The release on the cluster, built again if it is not at hand.
-    async fn running_release(&mut self, data: &DataStore) -> BuildResult {
+    async fn running_release(&mut self, context: ActionContext<'_>) -> BuildResult {
         if let Some(release) = self.deployer.running() {
             return Ok(release.clone());
         }
@@ -270,17 +273,33 @@ impl<'a> Executor<'a> {
         let info = current
             .map(|current| current.release.clone())
             .unwrap_or_default();
-        let stored = StoredRelease::own(self.builder.cluster(), &info);
-        let release = Box::pin(self.builder.rebuild(&stored, data)).await?;
-        self.deployer.add_build(&release);
+        let release = self.rebuild(&info, context).await?;
+        self.add_build(&release);
         Ok(release)
     }
 
-    fn start_rebuild(&mut self, info: &ReleaseInfo, data: &Arc<DataStore>) -> Event<Release> {
+    /// Builds and renders a release that is on the cluster, apart from this task's other work.
+    fn rebuild(
+        &self,
+        info: &ReleaseInfo,
+        context: ActionContext<'_>,
+    ) -> BoxFuture<'static, BuildResult> {
         let stored = StoredRelease::own(self.builder.cluster(), info);
-        let (builder, data) = (self.builder.clone(), data.clone());
-        let build = Box::pin(async move { builder.rebuild(&stored, &data).await });
-        self.rebuild = Some((info.input_digest.clone(), build));
+        let (builder, data) = (self.builder.clone(), context.data.clone());
+        let renderer = self.deployer.renderer(context.options());
+        Box::pin(async move {
+            let built = builder.rebuild(&stored, &data).await?;
+            Ok(renderer.render(&built).await?.into())
+        })
+    }
+
+    fn add_build(&mut self, release: &Arc<TargetRelease>) {
+        self.deployer.add_build(release);
+        self.reporter.rendered(release);
+    }
+
+    fn start_rebuild(&mut self, info: &ReleaseInfo, context: ActionContext<'_>) -> Event<Release> {
+        self.rebuild = Some((info.input_digest.clone(), self.rebuild(info, context)));
         Event::RebuildStarted(info.input_digest.clone())
     }
 
@@ -288,7 +307,7 @@ impl<'a> Executor<'a> {
         let digest = self.rebuild.take().map(|(digest, _)| digest);
         let mut outcome = ActionOutcome::Done;
         match result {
-            Ok(release) => self.deployer.add_build(&release),
+            Ok(release) => self.add_build(&release),
             Err(error) => {
                 let (set, cluster) = (self.builder.set(), &self.builder.cluster().name);
                 tracing::debug!(%set, cluster, %error, "cannot build the running release again");

@@ -3,25 +3,25 @@
 use semver::Version;
 
 /// Takes a leading `v`, and nothing else that semantic versioning forbids.
-pub(super) fn strict(text: &str) -> Option<Version> {
+pub fn strict(text: &str) -> Option<Version> {
     text.strip_prefix('v').unwrap_or(text).parse().ok()
 }
 
 /// Also takes missing numbers and leading zeros, as in `1.4` and `2024.01.15`.
-pub(super) fn lenient(text: &str) -> Option<Version> {
+pub fn lenient(text: &str) -> Option<Version> {
     let (numbers, suffix) = split(text);
     join(&numbers, suffix)
 }
 
 /// The parts between the dots, and the prerelease and build that follow them.
-pub(super) fn split(text: &str) -> (Vec<&str>, &str) {
+pub(crate) fn split(text: &str) -> (Vec<&str>, &str) {
     let text = text.strip_prefix('v').unwrap_or(text);
     let (core, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
     (core.split('.').collect(), suffix)
 }
 
 /// Puts zero for each of the three numbers that is left out.
-pub(super) fn join(numbers: &[&str], suffix: &str) -> Option<Version> {
+pub(crate) fn join(numbers: &[&str], suffix: &str) -> Option<Version> {
     if numbers.len() > 3 {
         return None;
     }

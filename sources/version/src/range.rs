@@ -4,8 +4,12 @@ use std::{fmt, str::FromStr};
 
 use semver::{Prerelease, Version};
 
-use super::parse;
-use crate::{Error, Reason};
+use crate::parse;
+
+/// Text that is no range.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a version range such as 1.2.3, ^1.2 or \">=1, <3\"")]
+pub struct InvalidRange(String);
 
 /// A set of semantic versions, such as `^1.2`, `1.x || 2.1 - 2.4` or `>=1.0.0-0, !=1.3.0`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +36,7 @@ impl VersionRange {
     }
 
     /// The text, if a version could be spelled so: `1.2.3`, and also `1.4`, which is a range too.
-    pub(super) fn as_literal(&self) -> Option<&str> {
+    pub fn as_literal(&self) -> Option<&str> {
         if self.is_exact() {
             return Some(self.text.trim_start_matches('=').trim_start());
         }
@@ -56,18 +60,14 @@ impl Default for VersionRange {
 }
 
 impl FromStr for VersionRange {
-    type Err = Error;
+    type Err = InvalidRange;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, InvalidRange> {
         let alternatives = text
             .split("||")
             .map(parse_terms)
             .collect::<Option<_>>()
-            .ok_or_else(|| {
-                Reason::InvalidSource.because(format!(
-                    "{text:?} is not a version range such as 1.2.3, ^1.2 or \">=1, <3\""
-                ))
-            })?;
+            .ok_or_else(|| InvalidRange(text.to_owned()))?;
         Ok(Self {
             text: text.trim().into(),
             alternatives,

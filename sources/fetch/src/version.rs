@@ -1,14 +1,17 @@
 //! Chooses among the versions that a remote offers.
 
-mod parse;
-mod range;
-
 use std::fmt;
 
+use lockstep_version::{InvalidRange, VersionRange, parse};
 use semver::Version;
 
-pub use self::range::VersionRange;
-use crate::{Reason, Result};
+use crate::{Error, Reason, Result};
+
+impl From<InvalidRange> for Error {
+    fn from(error: InvalidRange) -> Self {
+        Reason::InvalidSource.because(error.to_string())
+    }
+}
 
 /// How far a source may move within its version range.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,0 +1,141 @@
+//! Renders a draft again until the cluster has answered all that its charts look up.
+//!
+//! Helm never waits for a cluster, so a slow one holds up nobody else.
+
+use std::sync::Arc;
+
+use futures::{StreamExt as _, stream};
+use lockstep_api::Reason;
+use lockstep_render::{ClusterState, Lookup, Question, ReleaseName, Revision};
+use lockstep_sync::{ObjectKey, Reader};
+
+use crate::{
+    build_spec::BuildSpec,
+    builder::BuiltRelease,
+    error::BuildError,
+    objects::{BuiltObjects, Charge, NotRendered},
+};
+
+/// A round brings the answers to all lookups that do not depend on another's.
+const MOST_ROUNDS: usize = 32;
+/// All the answers for one rendering.
+const MOST_MIB: usize = 32;
+const READS_AT_ONCE: usize = 8;
+
+/// The renderings of one draft for one target, and what that has answered so far.
+pub(super) struct ChartRenderer<'a> {
+    reader: &'a Reader,
+    release: &'a BuiltRelease,
+    spec: &'a BuildSpec,
+    draft: &'a Arc<BuiltObjects>,
+    state: ClusterState,
+    memory: Charge,
+}
+
+impl<'a> ChartRenderer<'a> {
+    /// `draft` is what `spec` gives for the files of `release`.
+    pub(super) fn new(
+        reader: &'a Reader,
+        release: &'a BuiltRelease,
+        spec: &'a BuildSpec,
+        draft: &'a Arc<BuiltObjects>,
+    ) -> Self {
+        Self {
+            reader,
+            release,
+            spec,
+            draft,
+            state: ClusterState::default(),
+            memory: draft.charge(),
+        }
+    }
+
+    pub(super) fn draft(&self) -> &'a Arc<BuiltObjects> {
+        self.draft
+    }
+
+    /// Until then, every chart is being installed.
+    pub(super) fn set_revisions(
+        &mut self,
+        revisions: impl Iterator<Item = (ReleaseName, Revision)>,
+    ) {
+        self.state.revisions = revisions.collect();
+    }
+
+    /// Each call draws random values anew.
+    pub(super) async fn render(&mut self) -> Result<Arc<BuiltObjects>, BuildError> {
+        let draft = self.draft;
+        if !draft.vary() {
+            return Ok(draft.clone());
+        }
+        // The draft's lookups are the likely ones. One that fails may not be needed here.
+        let likely = draft.charts().iter().flat_map(|chart| &chart.lookups);
+        let likely = likely.filter(|it| !self.state.answers.contains_key(it));
+        self.ask(likely.cloned().collect(), false).await?;
+        let input = (&self.release.snapshot, self.spec);
+        for _ in 0..MOST_ROUNDS {
+            let (builder, cluster) = (&self.release.builder, self.reader.cluster());
+            match builder
+                .render(draft, input, cluster, self.state.clone())
+                .await
+            {
+                Ok(objects) => return Ok(objects),
+                Err(NotRendered::Asks(Question::Lookups(open))) => self.ask(open, true).await?,
+                Err(NotRendered::Asks(Question::Capabilities)) => {}
+                Err(NotRendered::Failed(error)) => {
+                    // What the chart misses may come.
+                    return Err(error.transient_if(draft.charts().iter().any(|it| it.looks_up)));
+                }
+            }
+        }
+        let message = format!(
+            "the chart still looks up other objects after {MOST_ROUNDS} renderings: their names must not be random"
+        );
+        Err(BuildError::new(Reason::HelmFailed, message))
+    }
+
+    /// Only "not found" is an empty answer. Any failure leaves its lookup open, and that of the first
+    /// fails the build if it `is_needed`.
+    async fn ask(&mut self, lookups: Vec<Lookup>, is_needed: bool) -> Result<(), BuildError> {
+        let reader = self.reader;
+        let read = |lookup: Lookup| async move {
+            let kind = (&*lookup.api_version, &*lookup.kind);
+            let (namespace, name) = (lookup.namespace.as_deref(), lookup.name.as_deref());
+            let answer = reader.read(kind, namespace, name).await;
+            (lookup, answer)
+        };
+        let mut answers = stream::iter(lookups)
+            .map(read)
+            .buffered(READS_AT_ONCE)
+            .enumerate();
+        while let Some((index, (lookup, answer))) = answers.next().await {
+            let answer = match answer {
+                Ok(answer) => answer,
+                Err(error) if is_needed && index == 0 => {
+                    let error = BuildError::from(error).within(&lookup);
+                    return Err(error.redacted(&self.draft.secrets));
+                }
+                Err(_) => continue,
+            };
+            self.memory
+                .add(answer.as_ref().map_or(0, bytes::Bytes::len))?;
+            if self.memory.bytes() >> 20 >= MOST_MIB {
+                let message =
+                    format!("what the chart looks up is more than the limit of {MOST_MIB} MiB");
+                return Err(BuildError::new(Reason::HelmFailed, message).transient_if(true));
+            }
+            self.state.answers.insert(lookup, answer);
+        }
+        Ok(())
+    }
+}
+
+/// The single objects that the charts of `objects` have looked up.
+pub(super) fn named_by(objects: &BuiltObjects) -> impl Iterator<Item = ObjectKey> {
+    let lookups = objects.charts().iter().flat_map(|chart| &chart.lookups);
+    lookups.filter_map(|lookup| {
+        let group = lookup.api_version.split_once('/').map_or("", |it| it.0);
+        let (namespace, name) = (lookup.namespace.as_deref(), lookup.name.as_deref()?);
+        Some(ObjectKey::new((group, &lookup.kind), namespace, name))
+    })
+}

@@ -1,0 +1,61 @@
+//! The first step of a deployment: the release's charts, rendered for this target.
+
+use std::sync::Arc;
+
+use lockstep_model::PlanTrigger;
+
+use super::{DeployOptions, Deployer, policy_for};
+use crate::{
+    builder::BuiltRelease,
+    charts::{TargetRenderer, is_rendered_again},
+    error::BuildError,
+    target_release::TargetRelease,
+};
+
+impl Deployer {
+    /// Makes of `built` what this target is to have. Writes nothing.
+    pub async fn render(
+        &mut self,
+        built: &Arc<BuiltRelease>,
+        options: DeployOptions<'_>,
+    ) -> Result<Arc<TargetRelease>, BuildError> {
+        if built.objects.charts().is_empty() && !built.plans.vary() {
+            return Ok(TargetRelease::as_built(built).into());
+        }
+        if let Some(begun) = self.begun(&built.digest) {
+            let built = built.clone();
+            return Ok(TargetRelease {
+                built,
+                ..begun.clone()
+            }
+            .into());
+        }
+        let renderer = self.renderer(options);
+        Ok(Box::pin(renderer.render(built)).await?.into())
+    }
+
+    /// What renders for this target while it does other work.
+    pub fn renderer(&self, options: DeployOptions<'_>) -> TargetRenderer {
+        let policy = policy_for(self.running().map(Arc::as_ref), options.policy);
+        TargetRenderer {
+            reader: self.target.reader(&policy),
+            record: self.target.record().clone(),
+            applied: self.target.applied_manifests(),
+            adopt: policy.adopt,
+        }
+    }
+
+    /// The rendering of `digest` that hooks or members on the cluster are from. The rest must have the
+    /// same random values.
+    fn begun(&self, digest: &str) -> Option<&TargetRelease> {
+        let record = self.target.record();
+        if is_rendered_again(record, digest, false) {
+            return self.builds.get(digest).map(Arc::as_ref);
+        }
+        let trigger = PlanTrigger::of_release(digest, record);
+        let has_run = record.plan_runs.iter().any(|run| trigger.started(run));
+        self.pending
+            .as_deref()
+            .filter(|it| has_run && it.digest() == digest)
+    }
+}

@@ -1,0 +1,40 @@
+//! A release as one cluster gets it.
+
+use std::sync::Arc;
+
+use lockstep_model::ChartRevision;
+use lockstep_sync::Inherited;
+
+use crate::{builder::BuiltRelease, objects::BuiltObjects, plans::ReleasePlans};
+
+/// A release with its charts rendered for one target. What was looked up or drawn at random is here
+/// alone, and no part of the release's digest.
+#[derive(Debug, Clone)]
+pub struct TargetRelease {
+    /// The release that it was made from.
+    pub built: Arc<BuiltRelease>,
+    /// Its members and its hooks.
+    pub objects: Arc<BuiltObjects>,
+    pub(crate) plans: Arc<ReleasePlans>,
+    pub(crate) charts: Vec<ChartRevision>,
+    /// The objects of the Helm releases that it takes over.
+    pub(crate) inherited: Arc<[Inherited]>,
+}
+
+impl TargetRelease {
+    /// For a release that needs to know nothing of its target.
+    pub(crate) fn as_built(built: &Arc<BuiltRelease>) -> Self {
+        Self {
+            built: built.clone(),
+            objects: built.objects.clone(),
+            plans: built.plans.clone(),
+            charts: Vec::new(),
+            inherited: Arc::default(),
+        }
+    }
+
+    /// The release's input digest.
+    pub fn digest(&self) -> &str {
+        &self.built.digest
+    }
+}

@@ -1,0 +1,19 @@
+//! CRDs that several charts bring. As under Helm, the first to install one has it.
+
+use super::{Facts, adopt::Adopter};
+use crate::{Action, Adopt, ObjectKey, ObjectOutcome};
+
+/// Says to whom the CRD `key` is left, unless the set may write it.
+pub(crate) fn left_to_owner(key: &ObjectKey, facts: Facts<'_>) -> Option<ObjectOutcome> {
+    let live = facts.observed.get(key)?.as_deref().ok()?;
+    let mut adopter = facts.adopter();
+    if live.owner.is_some() && adopter.adopt == Adopt::Always {
+        adopter = Adopter {
+            adopt: Adopt::Unowned,
+            ..adopter
+        };
+    }
+    let conflict = adopter.admit(key, facts.inventory.get(key), live).err()?;
+    let note = format!("left to {}", conflict.owner());
+    Some(ObjectOutcome::new(key, Action::Unchanged).noting(note))
+}
