@@ -323,6 +323,12 @@ spec:
                       releaseName:
                         description: The release's name; by default the set's.
                         type: string
+                      runTests:
+                        description: Runs the chart's tests once a release is healthy. One that fails fails the release.
+                        type: boolean
+                      skipCRDs:
+                        description: Leaves out what is in the `crds` folders of the chart and its subcharts.
+                        type: boolean
                       values:
                         description: Values. They win over `valuesFrom` and `valuesFiles`.
                         type: object
@@ -335,7 +341,7 @@ spec:
                       valuesFrom:
                         description: Secrets and ConfigMaps that hold values, by default under `values.yaml`. They win over `valuesFiles`, and a later one wins.
                         items:
-                          description: A Secret or a ConfigMap to read.
+                          description: A Secret or ConfigMap that holds chart values; the usual key is `values.yaml`.
                           properties:
                             configMapRef:
                               description: A ConfigMap in the set's namespace.
@@ -369,6 +375,11 @@ spec:
                               required:
                               - name
                               type: object
+                            targetPath:
+                              description: Takes the key's content as the one value at this path, such as `auth.password`. It wins over all other values.
+                              maxLength: 250
+                              pattern: ^([^\].\[\\]|\\\.)+(\[[0-9]{1,3}\])*(\.([^\].\[\\]|\\\.)+(\[[0-9]{1,3}\])*)*$
+                              type: string
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of secretRef and configMapRef

@@ -22,8 +22,10 @@ mod background;
 mod browser;
 pub mod chaos;
 mod cluster;
+pub mod compare;
 mod daemon;
 mod git;
+mod helm_twin;
 mod http;
 pub mod manifest;
 mod port;
@@ -47,6 +49,7 @@ pub use cluster::{
 };
 pub use daemon::{Daemon, Launch, condition};
 pub use git::{GitServer, Repository};
+pub use helm_twin::HelmTwin;
 pub use http::{Fault, HttpRequest, HttpServer, http_get};
 pub use port::Port;
 pub use process::Process;

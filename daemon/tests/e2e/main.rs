@@ -12,6 +12,7 @@ mod economy;
 mod following;
 mod harness;
 mod health;
+mod helm;
 mod hub;
 mod interruptions;
 mod lifecycle;

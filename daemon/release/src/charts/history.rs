@@ -1,6 +1,6 @@
 //! Where a chart's release stands on a target, as far as the record tells.
 
-use lockstep_model::{ChartRevision, Record, ReleaseRecord, Survivors};
+use lockstep_model::{ChartRevision, Record, ReleaseOutcome, ReleaseRecord, Survivors};
 use lockstep_render::{ReleaseName, Revision};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -60,15 +60,18 @@ pub(crate) fn is_rendered_again(record: &Record, digest: &str, is_return: bool) 
     earlier_arrival(history(record), digest, is_return).is_some()
 }
 
-/// An earlier release that is pushed again is an upgrade like any other.
+/// An earlier release that is pushed again is an upgrade like any other. So is a pinned one that has
+/// never worked here, as its hooks have yet to pass.
 fn earlier_arrival<'a>(
     history: &'a [ReleaseRecord],
     digest: &str,
     is_return: bool,
 ) -> Option<(usize, &'a ReleaseRecord)> {
-    let mut history = history.iter().enumerate();
-    let found = history.find(|(_, past)| past.release.input_digest == digest);
-    found.filter(|&(index, _)| index == 0 || is_return)
+    let last_applied = history.iter().position(|it| it.applied_at.is_some());
+    history.iter().enumerate().find(|&(index, past)| {
+        let may_return = past.outcome == ReleaseOutcome::Healthy || Some(index) == last_applied;
+        past.release.input_digest == digest && (index == 0 || (is_return && may_return))
+    })
 }
 
 /// The releases that the cluster's objects may come from.

@@ -131,6 +131,43 @@ fn dependencies_are_fetched_copied_or_taken_as_vendored() {
 }
 
 #[test]
+fn a_vendored_subchart_must_have_the_declared_version() {
+    let wanting = |range: &str| {
+        let dependencies = format!("dependencies: [{{name: cache, version: '{range}'}}]");
+        chart_in(chart("1"), "web/charts/cache", "cache", "1")
+            .with("web/Chart.yaml", manifest("web", &dependencies))
+    };
+    assert_eq!(wanting("1.x").names(), ["shop-cache", "shop-web"]);
+    assert_eq!(
+        wanting("^2").error(),
+        "web/Chart.yaml: the dependency cache must be ^2, and charts/ has 1.0.0: run `helm dependency update`"
+    );
+}
+
+#[test]
+fn of_an_object_that_is_printed_twice_the_copy_counts_that_helm_would_leave() {
+    let crd = |label: &str| {
+        format!(
+            "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {{name: a.example.com, labels: {{from: {label}}}}}"
+        )
+    };
+    let mut source = chart("earlier").with("web/templates/next.yaml", template("later"));
+    for name in ["a", "b"] {
+        source = source
+            .with(&format!("web/charts/{name}/Chart.yaml"), manifest(name, ""))
+            .with(&format!("web/charts/{name}/crds/a.yaml"), crd(name));
+    }
+    let objects = source.objects();
+    assert_eq!(objects.len(), 2);
+    assert_eq!(objects[0]["metadata"]["labels"]["from"], "a");
+    assert_eq!(objects[1]["data"]["value"], "later");
+    assert_eq!(
+        source.render().warnings[1],
+        "web/templates/map.yaml: ConfigMap shop-web is taken from web/templates/next.yaml instead"
+    );
+}
+
+#[test]
 fn an_upstream_chart_takes_its_values_from_the_source() {
     let remote = |expression| chart_in(Source::default(), ".", "cache", expression);
     let mut source = Source::default()

@@ -4,6 +4,9 @@
 //! They agree if they give equal objects, in any order, or if both refuse. Text that differs between
 //! two runs of the reference is random, and any text may stand there. A component is built through
 //! the kustomizations that use it. Labelled objects, in files named `*.jsonl`, are for [`health`].
+//!
+//! Each chart also goes through its life beside Helm's, in a [`HelmTwin`]. Charts in folders named
+//! `1`, `2` and so on are versions of one.
 
 mod health;
 
@@ -15,7 +18,11 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use lockstep_testbed::{Folder, Output, Run, manifest};
+use lockstep_testbed::{
+    Folder, HelmTwin, Output, Run,
+    compare::{difference, take_random_text},
+    manifest, tool,
+};
 use serde_json::Value;
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -73,9 +80,37 @@ async fn main() -> ExitCode {
         count(Verdict::Equal),
         count(Verdict::BothRefuse),
     );
+    differing += live_beside_helm(&lockstep, &cases, &verdicts).await;
     ExitCode::from(u8::from(
         differing > 0 || !is_judged_well || cases.is_empty(),
     ))
+}
+
+/// Returns how many charts fare otherwise under Lockstep.
+async fn live_beside_helm(lockstep: &Path, cases: &[Case], verdicts: &[Verdict]) -> usize {
+    let mut charts = BTreeMap::<_, Vec<_>>::new();
+    for (case, verdict) in cases.iter().zip(verdicts) {
+        if let (Case::Chart(folder), Verdict::Equal) = (case, verdict) {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            let parent = folder.parent().filter(|_| name.parse::<u8>().is_ok());
+            let versions = charts.entry(parent.unwrap_or(folder)).or_default();
+            versions.push(folder.clone());
+        }
+    }
+    if charts.is_empty() {
+        return 0;
+    }
+    let twin = HelmTwin::start(lockstep, &tool("helm")).await;
+    let mut differing = 0;
+    for (chart, versions) in &charts {
+        if let Err(how) = twin.compare(versions).await {
+            println!("{}: {how}", chart.display());
+            differing += 1;
+        }
+    }
+    let count = charts.len();
+    println!("{count} charts installed, upgraded and rolled back: {differing} different");
+    differing
 }
 
 fn find_cases(folder: &Path, cases: &mut Vec<Case>, labelled: &mut Vec<PathBuf>) {
@@ -185,55 +220,11 @@ fn by_identity(objects: Vec<Value>) -> Value {
             .iter()
             .filter_map(|part| object.pointer(part)?.as_str())
             .collect();
-        all.entry(parts.join(" ")).or_default().push(object);
+        // Helm applies an object that is printed twice, and the cluster has it once.
+        let copies = all.entry(parts.join(" ")).or_default();
+        if !copies.contains(&object) {
+            copies.push(object);
+        }
     }
     all.into_iter().collect()
-}
-
-/// Gives `own` the text of `reference` wherever `again` has another.
-fn take_random_text(own: &mut Value, reference: &Value, again: &Value) {
-    match (own, reference, again) {
-        (Value::String(own), Value::String(first), Value::String(second)) if first != second => {
-            own.clone_from(first);
-        }
-        (Value::Object(own), ..) => {
-            for (key, value) in own {
-                take_random_text(value, &reference[key], &again[key]);
-            }
-        }
-        (Value::Array(own), ..) => {
-            for (index, value) in own.iter_mut().enumerate() {
-                take_random_text(value, &reference[index], &again[index]);
-            }
-        }
-        _ => {}
-    }
-}
-
-/// The first place where two values differ.
-fn difference(path: &str, own: Option<&Value>, reference: Option<&Value>) -> Option<String> {
-    match (own, reference) {
-        _ if own == reference => None,
-        (Some(Value::Object(own)), Some(Value::Object(reference))) => own
-            .keys()
-            .chain(reference.keys())
-            .find_map(|key| difference(&format!("{path}/{key}"), own.get(key), reference.get(key))),
-        (Some(Value::Array(own)), Some(Value::Array(reference))) => {
-            (0..own.len().max(reference.len())).find_map(|index| {
-                difference(
-                    &format!("{path}/{index}"),
-                    own.get(index),
-                    reference.get(index),
-                )
-            })
-        }
-        _ => {
-            let show = |value: Option<&Value>| value.map_or("nothing".to_owned(), Value::to_string);
-            Some(format!(
-                "at {path} Lockstep has {:.200}, the reference {:.200}",
-                show(own),
-                show(reference)
-            ))
-        }
-    }
 }

@@ -1,0 +1,207 @@
+//! What `lookup` may read, and who renders for whom.
+
+use std::{fs, os::unix::fs::PermissionsExt as _};
+
+use lockstep_testbed::{Cluster, Folder, manifest, tool};
+use serde_json::{Value, json};
+
+use super::{LOGIN, REVISION, map};
+use crate::harness::{Fleet, lockstep};
+
+fn copy_of(namespace: &str) -> String {
+    let secret = format!("(lookup `v1` `Secret` `{namespace}` `given`)");
+    let value = format!("dig `data` `value` `` {secret} | b64dec");
+    map(
+        "copy",
+        &format!("{{{{ {value} | required `give the Secret` }}}}"),
+    )
+}
+
+fn says(target: &Value, text: &str) -> bool {
+    target["message"]
+        .as_str()
+        .is_some_and(|it| it.contains(text))
+}
+
+#[tokio::test]
+async fn each_cluster_keeps_a_password_of_its_own_under_one_release() {
+    let fleet = Fleet::shared(2).await;
+    let first = fleet.commit_chart(&[LOGIN, &map("app", "1")]);
+    fleet.write_set("shop", &json!({}));
+    let mut daemon = fleet.start().await;
+    let installed = daemon.wait_until_ready("shop", &first).await;
+    let passwords = [fleet.password(0).await, fleet.password(1).await];
+    assert_ne!(passwords[0], passwords[1]);
+
+    daemon.restart().await;
+    let restarted = daemon.wait_until_ready("shop", &first).await;
+    assert_eq!(
+        restarted["source"]["release"],
+        installed["source"]["release"]
+    );
+
+    let second = fleet.commit_chart(&[LOGIN, &map("app", "2")]);
+    daemon.wait_until_ready("shop", &second).await;
+    assert_eq!(
+        [fleet.password(0).await, fleet.password(1).await],
+        passwords
+    );
+}
+
+#[tokio::test]
+async fn a_chart_that_needs_a_secret_waits_for_it_and_never_shows_it() {
+    let fleet = Fleet::shared(1).await;
+    let copy = copy_of(&fleet.namespace);
+    let first = fleet.commit_chart(&[&copy]);
+    fleet.write_set("shop", &json!({}));
+    let daemon = fleet.start().await;
+    let target = daemon
+        .wait_for_target("shop", "spoke-0", |it| says(it, "give the Secret"))
+        .await;
+    assert_eq!(target["reason"], "HelmFailed");
+
+    let given = manifest::secret(&fleet.namespace, "given", "value", "open-sesame");
+    fleet.spokes[0].cluster.apply(&given).await;
+    daemon.wait_until_ready("shop", &first).await;
+    assert_eq!(fleet.config_maps(0).await, ["copy=open-sesame"]);
+
+    fleet.commit_chart(&[&copy.replace("required `give the Secret`", "printf `bad: %s` | fail")]);
+    daemon
+        .wait_for_target("shop", "spoke-0", |it| says(it, "bad: ***"))
+        .await;
+    daemon.terminate().await;
+    fleet.commit_chart(&[&copy.replace("name: copy", "name: other")]);
+    let diff = fleet.command("diff other -f .", 1).await.stdout;
+    assert!(
+        diff.contains("***") && !diff.contains("open-sesame"),
+        "{diff}"
+    );
+}
+
+#[tokio::test]
+async fn a_refused_lookup_keeps_the_last_release() {
+    let fleet = Fleet::shared(1).await;
+    let (cluster, namespace) = (&fleet.spokes[0].cluster, &fleet.namespace);
+    let elsewhere = cluster.create_namespace("bank").await;
+    cluster
+        .apply(&manifest::secret(
+            &elsewhere,
+            "given",
+            "value",
+            "open-sesame",
+        ))
+        .await;
+    let tenant = cluster.service_account(namespace, "tenant").await;
+    let binding = format!(
+        "create rolebinding tenant --clusterrole=cluster-admin --user={}",
+        tenant.user()
+    );
+    let kubectl = cluster.kubectl().args(binding.split(' '));
+    kubectl.args(["-n", namespace]).succeed().await;
+    cluster
+        .wait_until_allowed(tenant.user(), "get", "secrets", namespace)
+        .await;
+    let first = fleet.commit_chart(&[LOGIN]);
+    fleet.write_set("shop", &json!({"apply": {"serviceAccountName": "tenant"}}));
+    let daemon = fleet.start().await;
+    daemon.wait_until_ready("shop", &first).await;
+    let password = fleet.password(0).await;
+
+    // One that the chart makes only where the first finds nothing is not held against it.
+    let unless = |body: &str| {
+        format!(
+            "{{{{ if not (lookup `v1` `Secret` .Release.Namespace `login`) }}}}\n{body}{{{{ end }}}}"
+        )
+    };
+    let second = fleet.commit_chart(&[LOGIN, &unless(&copy_of(&elsewhere))]);
+    daemon.wait_until_ready("shop", &second).await;
+
+    fleet.commit_chart(&[LOGIN, &copy_of(&elsewhere)]);
+    let target = daemon
+        .wait_for_target("shop", "spoke-0", |it| it["phase"] == "Failed")
+        .await;
+    assert_eq!(target["reason"], "Forbidden");
+    assert!(
+        says(&target, tenant.user()) && says(&target, &elsewhere),
+        "{target}"
+    );
+
+    fleet.write_set("shop", &json!({"apply": {"scope": "Namespace"}}));
+    daemon
+        .wait_for_target("shop", "spoke-0", |it| it["reason"] == "OutOfScope")
+        .await;
+    assert_eq!(
+        (fleet.password(0).await, fleet.config_maps(0).await),
+        (password, Vec::new())
+    );
+}
+
+#[tokio::test]
+async fn a_frozen_cluster_draws_no_password_and_holds_up_no_other() {
+    let fleet = Fleet::on(vec![Cluster::shared(0).await, Cluster::start_bare().await]).await;
+    let first = fleet.commit_chart(&[LOGIN, &map("app", "1")]);
+    fleet.write_set("shop", &json!({}));
+    let daemon = fleet.start().await;
+    daemon.wait_until_ready("shop", &first).await;
+    let password = fleet.password(1).await;
+
+    fleet.spokes[1].cluster.freeze();
+    let second = fleet.commit_chart(&[LOGIN, &map("app", "2")]);
+    fleet.wait_for_value(0, "app", "2").await;
+    fleet.spokes[1].cluster.thaw();
+    daemon.wait_until_ready("shop", &second).await;
+    assert_eq!(fleet.password(1).await, password);
+}
+
+#[tokio::test]
+async fn clusters_share_a_rendering_unless_the_chart_looks_up_or_draws() {
+    let (fleet, folder) = (Fleet::shared(3).await, Folder::create());
+    let (runs, helm) = (folder.write("runs", ""), tool("helm"));
+    let (runs_path, helm) = (runs.display(), helm.display());
+    let script = format!("#!/bin/sh\necho \"$1\" >> '{runs_path}'\nexec '{helm}' \"$@\"\n");
+    let counting = folder.write("helm", script);
+    fs::set_permissions(&counting, fs::Permissions::from_mode(0o755)).unwrap();
+    fleet.write_set("shop", &json!({}));
+    let daemon = fleet.launch().arg("--helm").arg(counting).start().await;
+
+    for (expression, expected) in [
+        ("plain", 1),
+        // The draft, and one for all that are at this revision.
+        (REVISION, 2),
+        ("{{ randAlphaNum 8 }}", 4),
+    ] {
+        folder.write("runs", "");
+        let revision = fleet.commit_chart(&[&map("app", expression)]);
+        daemon.wait_until_ready("shop", &revision).await;
+        let count = fs::read_to_string(&runs)
+            .unwrap()
+            .matches("template")
+            .count();
+        assert_eq!(count, expected, "{expression}");
+    }
+    assert_ne!(fleet.config_maps(0).await, fleet.config_maps(1).await);
+}
+
+#[tokio::test]
+async fn a_diff_looks_up_as_an_apply_does_and_a_build_says_that_it_cannot() {
+    let fleet = Fleet::shared(1).await;
+    fleet.commit_chart(&[LOGIN, &map("app", REVISION)]);
+    fleet.command("apply shop -f .", 0).await;
+    assert_eq!(fleet.command("diff shop -f .", 0).await.stdout, "");
+    fleet.command("apply shop -f .", 0).await;
+    assert_eq!(fleet.config_maps(0).await, ["app=1 install"]);
+
+    fleet.commit_chart(&[LOGIN, &map("app", REVISION), &map("more", "1")]);
+    let diff = fleet.command("diff shop -f .", 1).await.stdout;
+    assert!(
+        diff.contains("2 upgrade") && !diff.contains("login"),
+        "{diff}"
+    );
+
+    let built = fleet.at_desk(lockstep(), "build .").output().await;
+    assert!(
+        built.stderr.contains("`lookup` found nothing"),
+        "{}",
+        built.stderr
+    );
+}
