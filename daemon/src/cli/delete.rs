@@ -27,6 +27,7 @@ use super::{
 /// deleted only after a yes, or with --yes. The delete hooks of its last release run too.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  lockstep delete shop --wait")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Args {
     #[arg(value_name = "NAME", help = SetName::HELP)]
     set: SetName,

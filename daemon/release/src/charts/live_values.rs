@@ -32,14 +32,14 @@ pub(super) async fn keep(
         }
         let (mut json, twin) = (member.to_json(), twin.to_json());
         each_random(&mut json, &twin, &live, &mut |drawn, live| {
-            kept.note(drawn, live)
+            kept.note(drawn, live);
         });
         random.push((index, json, twin, live));
     }
     let mut members = first.members.to_vec();
     for (index, mut json, twin, live) in random {
         each_random(&mut json, &twin, &live, &mut |drawn, live| {
-            kept.restore(drawn, live)
+            kept.restore(drawn, live);
         });
         members[index] = Object::new(&json, members[index].origin())?;
     }
@@ -130,10 +130,10 @@ mod tests {
             json!({"env": [{"name": "TOKEN", "value": "live"}, {"name": "MODE", "value": "new"}]});
         let mut kept = KeptValues::default();
         each_random(&mut first, &second, &live, &mut |drawn, live| {
-            kept.note(drawn, live)
+            kept.note(drawn, live);
         });
         each_random(&mut first, &second, &live, &mut |drawn, live| {
-            kept.restore(drawn, live)
+            kept.restore(drawn, live);
         });
         assert_eq!(first, rendering("live"));
     }

@@ -38,10 +38,13 @@ async fn takes_over_from(helm: &str) {
 
     fleet.write_set("shop", &json!({"apply": {"adopt": "Always"}}));
     let daemon = fleet.start().await;
-    let held = daemon
+    let target = daemon
         .wait_for_target("shop", "spoke-0", |it| it["reason"] == "PruneHeld")
         .await;
-    assert!(held.to_string().contains("PersistentVolumeClaim"), "{held}");
+    assert!(
+        target.to_string().contains("PersistentVolumeClaim"),
+        "{target}"
+    );
     assert!(fleet.uid("PersistentVolumeClaim", "data").await.is_some());
     assert_eq!(fleet.password(0).await, password);
     drop(daemon);

@@ -2,12 +2,16 @@
 //!
 //! `cluster.json.gz` holds every member and inventory that version 0.1.0 wrote for `sets.yaml`, with
 //! `key`, as the API server returned them. Every later version must take it over, so never change
-//! these files or `sources`.
+//! these files or `sources`. The folder `lookup` has the same for a chart that keeps a password.
 
-use std::{fmt::Write as _, fs, path::Path};
+use std::{
+    fmt::Write as _,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use flate2::read::GzDecoder;
-use lockstep_testbed::{Cluster, Folder, Launch, Run, manifest};
+use lockstep_testbed::{Account, Cluster, Daemon, Folder, Launch, Run, condition, manifest};
 use serde_json::Value;
 
 use crate::harness::BINARY;
@@ -22,29 +26,64 @@ const REVISION: &str = "sha256:08716b379a07b3cbe6ce01a1ada4d44c8c6d1ff1eaaf47b31
 /// One more than an inventory holds without chunks.
 const PLAIN_MEMBERS: usize = 501;
 
+/// A cluster as it was left, and a folder with the configuration and the sources.
+struct Site {
+    cluster: Cluster,
+    account: Account,
+    folder: Folder,
+}
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/upgrade")
+}
+
+impl Site {
+    async fn restore(case: &Path, sources: &str) -> Self {
+        let stored = GzDecoder::new(fs::File::open(case.join("cluster.json.gz")).unwrap());
+        let stored: Vec<Value> = serde_json::from_reader(stored).unwrap();
+        let cluster = Cluster::start_bare().await;
+        cluster.restore(&stored).await;
+
+        let (folder, account) = (Folder::create(), cluster.new_admin());
+        let copy = Run::program("cp").arg("-R").arg(case.join(sources));
+        copy.arg(folder.path()).succeed().await;
+        let kubeconfig = manifest::secret("default", "eu", "value", &account.kubeconfig_text());
+        folder.write("config/secret.yaml", manifest::print([&kubeconfig]));
+        folder.write(
+            "config/sets.yaml",
+            fs::read(case.join("sets.yaml")).unwrap(),
+        );
+        Self {
+            cluster,
+            account,
+            folder,
+        }
+    }
+
+    async fn start(&self) -> Daemon {
+        let launch = Launch::new(BINARY)
+            .arg("--config")
+            .arg(self.folder.join("config"));
+        launch
+            .arg("--key-file")
+            .arg(fixtures().join("key"))
+            .start()
+            .await
+    }
+}
+
 #[tokio::test]
 async fn an_upgraded_daemon_builds_the_same_releases_and_writes_no_member() {
-    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/upgrade");
-    let stored = GzDecoder::new(&include_bytes!("cluster.json.gz")[..]);
-    let stored: Vec<Value> = serde_json::from_reader(stored).unwrap();
-    let cluster = Cluster::start_bare().await;
-    cluster.restore(&stored).await;
-
-    let (folder, account) = (Folder::create(), cluster.new_admin());
-    let copy = Run::program("cp").arg("-R").arg(fixtures.join("sources"));
-    copy.arg(folder.path()).succeed().await;
+    let site = Site::restore(&fixtures(), "sources").await;
+    let Site {
+        cluster,
+        account,
+        folder,
+    } = &site;
     folder.write("sources/plain/all.yaml", plain_manifests());
-    let kubeconfig = manifest::secret("default", "eu", "value", &account.kubeconfig_text());
-    folder.write("config/secret.yaml", manifest::print([&kubeconfig]));
-    let sets = fs::read(fixtures.join("sets.yaml")).unwrap();
-    folder.write("config/sets.yaml", sets);
 
     let audit = cluster.audit();
-    let launch = Launch::new(BINARY)
-        .arg("--config")
-        .arg(folder.join("config"));
-    let launch = launch.arg("--key-file").arg(fixtures.join("key"));
-    let daemon = launch.start().await;
+    let daemon = site.start().await;
     for (set, release) in RELEASES {
         let status = daemon.wait_until_ready(set, REVISION).await;
         assert_eq!(status["source"]["release"], release, "{set}");
@@ -63,6 +102,40 @@ async fn an_upgraded_daemon_builds_the_same_releases_and_writes_no_member() {
         let own = writes.named(&format!("lockstep.default.{set}"));
         assert!(own.len() <= 1, "{own:?}");
     }
+}
+
+#[tokio::test]
+async fn an_upgraded_daemon_keeps_a_charts_password_and_goes_on_with_an_upgrade() {
+    let site = Site::restore(&fixtures().join("lookup"), "chart").await;
+    let Site {
+        cluster,
+        account,
+        folder,
+    } = &site;
+    let password = async || cluster.get("Secret", "shop", "login").await.unwrap()["data"].take();
+    let (before, audit) = (password().await, cluster.audit());
+    let daemon = site.start().await;
+    let is_ready = |status: &Value| condition(status, "Ready")["status"] == "True";
+    daemon.wait_for_status("shop", is_ready).await;
+
+    cluster.delete("ConfigMap", "shop", "app").await;
+    let repaired = cluster.wait_for("ConfigMap", "shop", "app", |_| true).await;
+    assert_eq!(repaired["data"]["value"], "1 false");
+    let members = audit
+        .requests()
+        .by_user(account.user())
+        .writes()
+        .in_namespace("shop");
+    assert_eq!(members.len(), members.named("app").len(), "{members:?}");
+
+    folder.write("chart/values.yaml", "new: release");
+    let is_upgraded = |it: &Value| it["data"]["value"] == "2 true";
+    cluster
+        .wait_for("ConfigMap", "shop", "app", is_upgraded)
+        .await;
+    cluster.wait_until_gone("ConfigMap", "shop", "beta").await;
+    assert_eq!(password().await, before);
+    assert!(audit.requests().writes().named("installed").is_empty());
 }
 
 fn plain_manifests() -> String {

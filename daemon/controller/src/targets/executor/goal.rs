@@ -196,7 +196,7 @@ impl Executor<'_> {
         if deleted && has_release && (has_plan || removal != RemovalMode::Orphan) {
             match self.running_release(context).await {
                 Ok(release) => {
-                    last = Some(DeletionPlans::of_release(&release, &context.orders.policy))
+                    last = Some(DeletionPlans::of_release(&release, &context.orders.policy));
                 }
                 // A source that is gone must not keep a set for the hooks that it might have had.
                 Err(_) if !has_plan => {}

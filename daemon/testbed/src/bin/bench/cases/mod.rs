@@ -1,5 +1,6 @@
 //! The cases. Each starts servers of its own, so none depends on another.
 
+mod charts;
 mod commands;
 mod footprint;
 mod latency;
@@ -36,4 +37,5 @@ pub const CASES: &[Case] = cases![
     limits::limits,
     scale::sets,
     scale::clusters,
+    charts::charts,
 ];
