@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
-use futures::future::try_join_all;
+use futures::future::join_all;
 use serde_json::Value;
 
 use crate::{
@@ -62,6 +62,7 @@ impl Reader {
             return Ok(None);
         };
         let request = match name {
+            Some(_) if resource.namespaced && namespace.is_none() => return Ok(None),
             Some(_) => Request::get(resource.path(&key)),
             None => Request::list(resource.collection(key.namespace.as_deref())),
         };
@@ -129,6 +130,7 @@ impl Reader {
                 if annotations["meta.helm.sh/release-name"] == name
                     && annotations["meta.helm.sh/release-namespace"] == namespace
                     && owner_of(&live).is_none()
+                    && !marks::is_tracked_beside_helm(&live)
                     && let Some((uid, api_version)) = metadata["uid"].as_str().zip(api_version)
                 {
                     let (uid, (_, version)) = (uid.to_owned(), split(api_version, ""));
@@ -139,29 +141,27 @@ impl Reader {
         Ok(inherited)
     }
 
+    /// An object that the set may not read is none of its business, and a sync would say so.
     async fn find_all(
         &self,
         objects: &[Object],
         namespace: &str,
     ) -> Result<Vec<(ObjectKey, Value)>> {
         let reads: Vec<_> = objects.iter().map(|it| self.find(it, namespace)).collect();
-        Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+        let found = join_all(reads).await.into_iter();
+        let found = found.filter(|it| !it.as_ref().is_err_and(is_refusal));
+        found.filter_map(Result::transpose).collect()
     }
 
-    /// An object that the set may not read is none of its business, and a sync would say so.
     async fn find(&self, object: &Object, namespace: &str) -> Result<Option<(ObjectKey, Value)>> {
         let own = object.key();
         let key = own.within(own.namespace.as_deref().or(Some(namespace)));
         let Some((resource, key)) = self.locate(&key, object.version()).await? else {
             return Ok(None);
         };
-        match self
-            .send(&resource, &key, &Request::get(resource.path(&key)))
-            .await
-        {
-            Err(error) if is_refusal(&error) => Ok(None),
-            answer => Ok(parse(answer?)?.map(|live| (key, live))),
-        }
+        let request = Request::get(resource.path(&key));
+        let answer = self.send(&resource, &key, &request).await?;
+        Ok(parse(answer)?.map(|live| (key, live)))
     }
 
     /// Where the kind is served, and `key` without a namespace if the kind has none.

@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use serde_json::Value;
+
+use crate::Secrets;
 
 /// What charts are rendered for.
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +78,31 @@ pub enum Question {
     /// These, in the order of their calls. Each after the first rests on the guess that the earlier
     /// ones find nothing, so the chart may turn out not to ask it.
     Lookups(Vec<Lookup>),
+}
+
+impl ClusterState {
+    /// Adds the values of the Secrets that `lookups` have found.
+    pub fn add_secrets<'a>(
+        &self,
+        lookups: impl Iterator<Item = &'a Lookup>,
+        secrets: &mut Secrets,
+    ) {
+        let of_secrets = lookups.filter(|it| it.kind == "Secret");
+        for answer in of_secrets.filter_map(|it| self.answers.get(it)?.as_ref()) {
+            let answer: Value = serde_json::from_slice(answer).unwrap_or_default();
+            let objects = answer["items"].as_array().into_iter().flatten();
+            let data = objects
+                .chain([&answer])
+                .filter_map(|it| it["data"].as_object());
+            for encoded in data
+                .flat_map(|data| data.values())
+                .filter_map(Value::as_str)
+            {
+                let value = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+                secrets.add(str::from_utf8(&value).unwrap_or(encoded));
+            }
+        }
+    }
 }
 
 impl Destination<'_> {

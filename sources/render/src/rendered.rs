@@ -227,10 +227,11 @@ impl Rendered {
         self.read_set.holds_for(tree)
     }
 
-    /// The variables that were asked for on behalf of a chart's values. With those that the
+    /// The variables in a chart's values, and in branches that it may take. With those that the
     /// manifests refer to, they are all that the objects depend on.
     pub fn variable_names(&self) -> impl Iterator<Item = &String> {
-        self.variables.names()
+        let in_templates = self.charts.iter().flat_map(|chart| &chart.variables);
+        self.variables.names().chain(in_templates)
     }
 
     /// Whether a chart was rendered.

@@ -20,6 +20,8 @@ pub struct RenderedChart {
     /// What it was told, if it may depend on that.
     pub(crate) revision: Option<Revision>,
     pub(crate) capabilities: CapabilityUse,
+    /// The variables that a rendering for a cluster may refer to.
+    pub(crate) variables: BTreeSet<String>,
     /// The origins of its objects.
     pub(crate) files: BTreeSet<String>,
     /// Those of them that are in a `crds` folder.

@@ -3,8 +3,14 @@
 use std::{cmp::Reverse, collections::BTreeSet, fmt};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
 const MASK: &str = "***";
 /// A shorter value is masked only as a whole word: `1` must not garble every hash.
 const DISTINCT_LENGTH: usize = 6;
@@ -14,12 +20,24 @@ const DISTINCT_LENGTH: usize = 6;
 pub struct Secrets(BTreeSet<(Reverse<usize>, String)>);
 
 impl Secrets {
-    /// Adds a value, also in the forms that it takes inside JSON and inside a Secret.
+    /// Adds a value, also in the forms that it takes inside JSON, a URL and a Secret.
     pub fn add(&mut self, value: &str) {
         let quoted = Value::from(value).to_string();
+        let quoted = &quoted[1..quoted.len() - 1];
+        // As a chart's `toJson` and `urlquery` write it.
+        let for_html = [('&', r"\u0026"), ('<', r"\u003c"), ('>', r"\u003e")]
+            .iter()
+            .fold(quoted.to_owned(), |text, (plain, escaped)| {
+                text.replace(*plain, escaped)
+            });
+        let in_query = utf8_percent_encode(value, RESERVED)
+            .to_string()
+            .replace("%20", "+");
         let forms = [
             value,
-            &quoted[1..quoted.len() - 1],
+            quoted,
+            &for_html,
+            &in_query,
             &BASE64_STANDARD.encode(value),
         ];
         // Indented in a diff or a log, a value of several lines is no longer in one piece.
@@ -99,12 +117,17 @@ mod tests {
         secrets.add_leaves(&serde_json::json!([
             "hunter\"2",
             "db",
+            "a&b <c>",
             "",
             "first line\nsecond line"
         ]));
         assert_eq!(
             secrets.redact("xhunter\"2 hunter\\\"2 aHVudGVyIjI= db-0 mariadb\n  second line"),
             "x*** *** *** ***-0 mariadb\n  ***"
+        );
+        assert_eq!(
+            secrets.redact(r"a\u0026b \u003cc\u003e a%26b+%3Cc%3E"),
+            "*** ***"
         );
     }
 }

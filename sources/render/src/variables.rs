@@ -86,11 +86,15 @@ pub fn names_in(manifest: &Manifest) -> Option<BTreeSet<String>> {
     }
     let mut names = BTreeSet::new();
     let collected = each_string(&mut object, &mut |text| {
-        let unescaped = references(text).filter(|found| found.name("escape").is_none());
-        names.extend(unescaped.filter_map(|found| Some(found.name("name")?.as_str().to_owned())));
+        names.extend(names_in_text(text));
         Ok(None)
     });
     collected.ok().map(|()| names)
+}
+
+pub(crate) fn names_in_text(text: &str) -> impl Iterator<Item = String> {
+    let unescaped = references(text).filter(|found| found.name("escape").is_none());
+    unescaped.filter_map(|found| Some(found.name("name")?.as_str().to_owned()))
 }
 
 /// Replaces the variables in every string of `value`. Keys stay as they are.

@@ -45,6 +45,12 @@ pub(crate) fn tracker(object: &Value) -> Option<&'static str> {
     marked.or_else(|| by_label().then_some("Argo CD"))
 }
 
+/// Whether a tool tracks it that does not work through Helm.
+pub(crate) fn is_tracked_beside_helm(object: &Value) -> bool {
+    let mut marks = TRACKERS.into_iter().map(|(name, _)| name);
+    marks.any(|name| !name.contains("helm.") && values(object, name).next().is_some())
+}
+
 /// The mark that forbids deleting the object.
 pub(crate) fn keep_mark(object: &Value) -> Option<&'static str> {
     KEEP_MARKS.into_iter().find(|mark| {

@@ -181,7 +181,7 @@ impl Object {
     }
 
     /// Whether this is the object `key` of a cluster, given the namespace for those that name none.
-    pub(crate) fn is(&self, key: &ObjectKey, default_namespace: &str) -> bool {
+    pub fn is(&self, key: &ObjectKey, default_namespace: &str) -> bool {
         let own = self.key();
         let namespace = own.namespace.as_deref().unwrap_or(default_namespace);
         own.name == key.name

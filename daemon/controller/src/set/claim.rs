@@ -26,6 +26,7 @@ enum Declared {
     Built {
         revision: String,
         digest: String,
+        /// The target's own rendering is news, though its digest is the draft's.
         is_draft: bool,
     },
 }
@@ -62,7 +63,8 @@ impl SetClaim {
                 digest: release.digest().to_owned(),
                 is_draft: rendered.is_none(),
             },
-            (None, Wanted::Broken(_)) if !self.is_superseded => Declared::Failed,
+            // Nobody knows what an incomplete draft declares, and the target may never find out.
+            (None, Wanted::Broken(_) | Wanted::Built(_)) if !self.is_superseded => Declared::Failed,
             _ => Declared::Building,
         };
         match (&declared, objects) {

@@ -1,15 +1,19 @@
 //! Where a chart's release stands on a target, as far as the record tells.
 
-use lockstep_model::{ChartRevision, Record, ReleaseOutcome, ReleaseRecord, Survivors};
+use lockstep_model::{
+    ChartRevision, PlanTrigger, Record, ReleaseOutcome, ReleaseRecord, Survivors,
+};
 use lockstep_render::{ReleaseName, Revision};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Standing {
-    Known {
-        revision: Revision,
-        /// See [`ChartRevision::sequence`].
-        sequence: u32,
-    },
+    /// An upgrade, which draws random values anew.
+    Upgrade(ChartRevision),
+    /// A release that the target has had, or another try at one that was never finished.
+    Again(ChartRevision),
+    /// The current release, recorded with no note of its charts. It was rendered as a first install,
+    /// and its hooks are its set's.
+    Unnoted,
     /// Only the cluster can tell whether it is installed. If so, it has had at least so many releases.
     Unknown { releases: u32 },
 }
@@ -26,38 +30,58 @@ impl Standing {
         let last = history.iter().find_map(|past| chart(past, release));
         let releases = u32::try_from(history.len()).unwrap_or(u32::MAX);
         let releases = last.map_or(releases, |last| last.sequence);
-        let sequence = releases.saturating_add(1);
-        if let Some((index, past)) = earlier_arrival(history, digest, is_return) {
-            // A release without a note of its charts was rendered as a first install.
-            let revision = chart(past, release).map_or(Revision::FIRST, |it| Revision {
-                number: it.revision,
-                is_install: it.is_install,
-            });
-            let recorded = chart(past, release).map_or(revision.number, |it| it.sequence);
-            let sequence = if index == 0 { recorded } else { sequence };
-            return Self::Known { revision, sequence };
+        let number = releases.saturating_add(1);
+        match earlier_arrival(history, digest, is_return) {
+            Some((0, past)) => {
+                return chart(past, release)
+                    .cloned()
+                    .map_or(Self::Unnoted, Self::Again);
+            }
+            Some((_, past)) => {
+                let then = chart(past, release).cloned();
+                return Self::Again(ChartRevision {
+                    is_rollback: true,
+                    sequence: number,
+                    ..then.unwrap_or_else(|| noted(release, Revision::FIRST))
+                });
+            }
+            None => {}
         }
-        let next = |is_install| Self::Known {
-            revision: Revision {
-                number: sequence,
-                is_install,
-            },
-            sequence,
-        };
+        let next = |is_install| noted(release, Revision { number, is_install });
         let unfinished = history.iter().take_while(|it| it.applied_at.is_none());
         let applied = history.get(unfinished.clone().count());
         if applied.is_some_and(|past| chart(past, release).is_some()) {
-            return next(false);
+            return Self::Upgrade(next(false));
         }
         // An install that has never been finished is still to be done.
         let begun = unfinished.into_iter().find_map(|past| chart(past, release));
-        begun.map_or(Self::Unknown { releases }, |it| next(it.is_install))
+        begun.map_or(Self::Unknown { releases }, |it| {
+            Self::Again(next(it.is_install))
+        })
     }
 }
 
-/// Whether the release of `digest` is one whose values the target may still have.
-pub(crate) fn is_rendered_again(record: &Record, digest: &str, is_return: bool) -> bool {
-    earlier_arrival(history(record), digest, is_return).is_some()
+/// What the record is to say of a new `revision` of `release`.
+pub(super) fn noted(release: &ReleaseName, revision: Revision) -> ChartRevision {
+    ChartRevision {
+        namespace: release.namespace.clone(),
+        name: release.name.clone(),
+        revision: revision.number,
+        is_install: revision.is_install,
+        is_rollback: false,
+        sequence: revision.number,
+    }
+}
+
+/// Whether the release of `digest` is the last that members were written from.
+pub(crate) fn has_begun(record: &Record, digest: &str) -> bool {
+    earlier_arrival(history(record), digest, false).is_some()
+}
+
+/// Whether hooks or plans have begun for the coming of that release.
+pub(crate) fn has_run_hooks(record: &Record, digest: &str) -> bool {
+    let trigger = PlanTrigger::of_release(digest, record);
+    record.plan_runs.iter().any(|run| trigger.started(run))
 }
 
 /// An earlier release that is pushed again is an upgrade like any other. So is a pinned one that has
@@ -101,17 +125,11 @@ mod tests {
 
     /// Records the release of `digest`, as an install where the cluster would be asked.
     fn arrive(record: &mut Record, digest: &str, is_return: bool, finishes: bool) -> Revision {
-        let (revision, sequence) = match Standing::of(record, digest, &name("db"), is_return) {
-            Standing::Known { revision, sequence } => (revision, sequence),
-            Standing::Unknown { .. } => (Revision::FIRST, 1),
+        let chart = match Standing::of(record, digest, &name("db"), is_return) {
+            Standing::Upgrade(chart) | Standing::Again(chart) => chart,
+            Standing::Unnoted | Standing::Unknown { .. } => noted(&name("db"), Revision::FIRST),
         };
-        let chart = ChartRevision {
-            namespace: "shop".into(),
-            name: "db".into(),
-            revision: revision.number,
-            is_install: revision.is_install,
-            sequence,
-        };
+        let (number, is_install) = (chart.revision, chart.is_install);
         let release = ReleaseInfo {
             input_digest: digest.into(),
             charts: vec![chart],
@@ -121,7 +139,7 @@ mod tests {
         if finishes {
             record.finish(&release, true, Timestamp::UNIX_EPOCH);
         }
-        revision
+        Revision { number, is_install }
     }
 
     #[test]

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use futures::{StreamExt as _, stream};
 use lockstep_api::Reason;
+use lockstep_model::ChartRevision;
 use lockstep_render::{ClusterState, Lookup, Question, ReleaseName, Revision};
-use lockstep_sync::{ObjectKey, Reader};
+use lockstep_sync::Reader;
 
 use crate::{
     build_spec::BuildSpec,
@@ -55,11 +56,16 @@ impl<'a> ChartRenderer<'a> {
     }
 
     /// Until then, every chart is being installed.
-    pub(super) fn set_revisions(
-        &mut self,
-        revisions: impl Iterator<Item = (ReleaseName, Revision)>,
-    ) {
-        self.state.revisions = revisions.collect();
+    pub(super) fn set_revisions(&mut self, charts: &[ChartRevision]) {
+        for chart in charts {
+            let (namespace, name) = (chart.namespace.clone(), chart.name.clone());
+            let (number, is_install) = (chart.revision, chart.is_install);
+            let revisions = &mut self.state.revisions;
+            revisions.insert(
+                ReleaseName { namespace, name },
+                Revision { number, is_install },
+            );
+        }
     }
 
     /// Each call draws random values anew.
@@ -112,8 +118,11 @@ impl<'a> ChartRenderer<'a> {
             let answer = match answer {
                 Ok(answer) => answer,
                 Err(error) if is_needed && index == 0 => {
-                    let error = BuildError::from(error).within(&lookup);
-                    return Err(error.redacted(&self.draft.secrets));
+                    // Its name may be from a Secret.
+                    let mut secrets = self.draft.secrets.clone();
+                    self.state
+                        .add_secrets(self.state.answers.keys(), &mut secrets);
+                    return Err(BuildError::from(error).within(&lookup).redacted(&secrets));
                 }
                 Err(_) => continue,
             };
@@ -128,14 +137,4 @@ impl<'a> ChartRenderer<'a> {
         }
         Ok(())
     }
-}
-
-/// The single objects that the charts of `objects` have looked up.
-pub(super) fn named_by(objects: &BuiltObjects) -> impl Iterator<Item = ObjectKey> {
-    let lookups = objects.charts().iter().flat_map(|chart| &chart.lookups);
-    lookups.filter_map(|lookup| {
-        let group = lookup.api_version.split_once('/').map_or("", |it| it.0);
-        let (namespace, name) = (lookup.namespace.as_deref(), lookup.name.as_deref()?);
-        Some(ObjectKey::new((group, &lookup.kind), namespace, name))
-    })
 }

@@ -8,21 +8,24 @@ mod helm_release;
 mod history;
 mod live_values;
 mod lookups;
+mod reproduction;
 mod take_over;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use lockstep_api::Plan;
 use lockstep_model::{Adopt, ChartRevision, Record};
-use lockstep_render::{ReleaseName, Revision};
-use lockstep_sync::{AppliedManifests, Inherited, Object, ObjectKey, Reader};
+use lockstep_sync::{AppliedManifests, Inherited, Reader};
 
-pub(crate) use self::history::is_rendered_again;
-use self::{history::Standing, lookups::ChartRenderer};
+pub(crate) use self::history::{has_begun, has_run_hooks};
+use self::{
+    history::Standing,
+    lookups::ChartRenderer,
+    reproduction::{Progress, Reproduction},
+};
 use crate::{
     builder::BuiltRelease,
     error::BuildError,
-    objects::BuiltObjects,
     plans::{BuiltPlan, ReleasePlans},
     target_release::TargetRelease,
 };
@@ -42,23 +45,29 @@ impl TargetRenderer {
         self.reader.set_namespace(&built.objects.namespace);
         let mut renderer =
             ChartRenderer::new(&self.reader, built, &built.blueprint.spec, &built.objects);
-        let (mut charts, mut inherited) = (Vec::<ChartRevision>::new(), Vec::new());
-        for chart in built.objects.charts() {
-            let release = &chart.release;
-            if charts.iter().all(|it| name_of(it) != *release) {
-                let revision = self.revision(&mut renderer, release, built, &mut inherited);
-                charts.push(revision.await?);
-            }
-        }
-        renderer.set_revisions(charts.iter().map(|it| {
-            let (number, is_install) = (it.revision, it.is_install);
-            (name_of(it), Revision { number, is_install })
-        }));
+        let Revisions {
+            charts,
+            inherited,
+            keeps_values,
+        } = self.revisions(built, &mut renderer).await?;
+        renderer.set_revisions(&charts);
         let mut objects = renderer.render().await?;
-        if built.objects.vary() && is_rendered_again(&self.record, &built.digest, built.is_return) {
-            objects = self
-                .reproduce(objects, &mut renderer, &built.digest)
-                .await?;
+        let has_run_hooks = has_run_hooks(&self.record, &built.digest);
+        if built.objects.vary() && (keeps_values || has_run_hooks) {
+            let current = self
+                .record
+                .current()
+                .filter(|it| it.release.input_digest == built.digest);
+            let reproduction = Reproduction {
+                reader: &self.reader,
+                applied: &self.applied,
+                progress: match current {
+                    Some(current) if current.applied_at.is_some() => Progress::Applied,
+                    None if has_run_hooks => Progress::HooksBegun,
+                    _ => Progress::Other,
+                },
+            };
+            objects = reproduction.of(objects, &mut renderer).await?;
         }
         objects.refuse_unnamed()?;
         let mut plans = ReleasePlans::of_hooks(&objects, &charts);
@@ -95,80 +104,41 @@ impl TargetRenderer {
         Ok(BuiltPlan::new(plan, builds))
     }
 
-    async fn revision(
+    async fn revisions(
         &self,
-        renderer: &mut ChartRenderer<'_>,
-        release: &ReleaseName,
         built: &BuiltRelease,
-        inherited: &mut Vec<Inherited>,
-    ) -> Result<ChartRevision, BuildError> {
-        let (revision, sequence) =
+        renderer: &mut ChartRenderer<'_>,
+    ) -> Result<Revisions, BuildError> {
+        let mut all = Revisions::default();
+        let releases = built.objects.charts().iter().map(|chart| &chart.release);
+        for release in releases.collect::<BTreeSet<_>>() {
             match Standing::of(&self.record, &built.digest, release, built.is_return) {
-                Standing::Known { revision, sequence } => (revision, sequence),
+                Standing::Upgrade(chart) => all.charts.push(chart),
+                Standing::Again(chart) => {
+                    all.charts.push(chart);
+                    all.keeps_values = true;
+                }
+                Standing::Unnoted => all.keeps_values = true,
                 Standing::Unknown { releases } => {
                     let found = take_over::find(&self.reader, renderer, release).await?;
                     let revision = found.revision(releases);
+                    all.charts.push(history::noted(release, revision));
+                    all.keeps_values |= !revision.is_install;
                     if self.adopt == Adopt::Always {
-                        inherited.extend(found.inherited);
+                        all.inherited.extend(found.inherited);
                     }
-                    (revision, revision.number)
-                }
-            };
-        Ok(ChartRevision {
-            namespace: release.namespace.clone(),
-            name: release.name.clone(),
-            revision: revision.number,
-            is_install: revision.is_install,
-            sequence,
-        })
-    }
-
-    /// Brings a new rendering of a release that the target has had as close to the old one as the
-    /// cluster allows, so that it draws no value anew which is still there.
-    async fn reproduce(
-        &self,
-        first: Arc<BuiltObjects>,
-        renderer: &mut ChartRenderer<'_>,
-        digest: &str,
-    ) -> Result<Arc<BuiltObjects>, BuildError> {
-        let applied = |key: &ObjectKey| self.applied.of(key, &first.namespace);
-        let is_as_applied = |it: &Object| applied(it.key()) == Some(it.digest());
-        if first.members.iter().all(is_as_applied) {
-            return Ok(first);
-        }
-        let second = if first.charts().iter().any(|chart| chart.is_random) {
-            renderer.render().await?
-        } else {
-            first.clone()
-        };
-        let (mut members, secrets) = live_values::keep(&self.reader, &first, &second).await?;
-
-        // A checksum of a password is another for a first rendering than for all later ones. What
-        // comes out the same twice, from members that are as they were applied, is as good.
-        let current = self.record.current().filter(|it| it.applied_at.is_some());
-        let is_reproduced = |key: ObjectKey| {
-            let known = applied(&key);
-            known.is_none() || members.iter().any(|it| Some(it.digest()) == known)
-        };
-        if current.is_some_and(|it| it.release.input_digest == digest)
-            && lookups::named_by(&first).all(is_reproduced)
-        {
-            for member in &mut members {
-                if let Some(digest) = applied(member.key()).filter(|it| *it != member.digest())
-                    && first.members.contains(member)
-                    && second.members.contains(member)
-                {
-                    *member = member.standing_in_for(digest);
                 }
             }
         }
-        Ok(first.with_members(members, secrets).into())
+        Ok(all)
     }
 }
 
-fn name_of(chart: &ChartRevision) -> ReleaseName {
-    ReleaseName {
-        namespace: chart.namespace.clone(),
-        name: chart.name.clone(),
-    }
+/// Where all the charts of a release stand.
+#[derive(Default)]
+struct Revisions {
+    charts: Vec<ChartRevision>,
+    inherited: Vec<Inherited>,
+    /// Whether the random values that the cluster has are to stay.
+    keeps_values: bool,
 }

@@ -306,7 +306,7 @@ impl Deployer {
             step_objects: release.plans.applied(),
             concealed: release.objects.concealed.clone(),
             release: info,
-            may_vary: !release.charts.is_empty(),
+            may_vary: !release.objects.charts().is_empty(),
             shared_crds: release.objects.shared_crds(),
             inherited: release.inherited.clone(),
         }

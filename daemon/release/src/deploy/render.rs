@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use lockstep_model::PlanTrigger;
-
 use super::{DeployOptions, Deployer, policy_for};
 use crate::{
     builder::BuiltRelease,
-    charts::{TargetRenderer, is_rendered_again},
+    charts::{TargetRenderer, has_begun, has_run_hooks},
     error::BuildError,
     target_release::TargetRelease,
 };
@@ -49,13 +47,10 @@ impl Deployer {
     /// same random values.
     fn begun(&self, digest: &str) -> Option<&TargetRelease> {
         let record = self.target.record();
-        if is_rendered_again(record, digest, false) {
+        if has_begun(record, digest) {
             return self.builds.get(digest).map(Arc::as_ref);
         }
-        let trigger = PlanTrigger::of_release(digest, record);
-        let has_run = record.plan_runs.iter().any(|run| trigger.started(run));
-        self.pending
-            .as_deref()
-            .filter(|it| has_run && it.digest() == digest)
+        let pending = self.pending.as_deref().filter(|it| it.digest() == digest);
+        pending.filter(|_| has_run_hooks(record, digest))
     }
 }

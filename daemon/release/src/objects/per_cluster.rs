@@ -81,14 +81,10 @@ impl BuiltObjects {
         Charge::new(self.memory.set())
     }
 
-    /// The same with other `members`, in which there may be more `secrets`.
-    pub(crate) fn with_members(&self, members: Vec<Object>, secrets: Secrets) -> Self {
-        Self {
-            concealed: concealed::marks(&members, &secrets),
-            members: members.into(),
-            secrets,
-            ..self.clone()
-        }
+    /// Takes in values that others must not see, and that are in the members now.
+    pub(crate) fn conceal(&mut self, secrets: &Secrets) {
+        self.secrets.extend(secrets);
+        self.concealed = concealed::marks(&self.members, &self.secrets);
     }
 
     /// What a plan's step acts on. A Job that was taken from a chart's output may still be marked as

@@ -52,7 +52,7 @@ impl DeployKind {
             .iter()
             .find(|it| it.is(&release.namespace, &release.name))?;
         Some(match chart {
-            _ if chart.sequence != chart.revision => Self::Rollback,
+            _ if chart.is_rollback => Self::Rollback,
             _ if chart.is_install => Self::Install,
             _ => Self::Upgrade,
         })

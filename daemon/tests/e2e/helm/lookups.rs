@@ -205,3 +205,20 @@ async fn a_diff_looks_up_as_an_apply_does_and_a_build_says_that_it_cannot() {
         built.stderr
     );
 }
+
+#[tokio::test]
+async fn a_variable_in_a_chart_that_needs_its_cluster_makes_a_release() {
+    let fleet = Fleet::shared(1).await;
+    let needed = "{{ (lookup `v1` `Namespace` `` `default`).kind | required `no cluster` }}";
+    let none = "{{ lookup `v1` `Secret` `` `login` | len }}";
+    fleet.commit_chart(&[&map("app", &format!("{needed} {none} ${{vars.color}}"))]);
+    for color in ["red", "blue"] {
+        fleet
+            .command(&format!("apply shop -f . --var color={color}"), 0)
+            .await;
+        assert_eq!(
+            fleet.config_maps(0).await,
+            [format!("app=Namespace 0 {color}")]
+        );
+    }
+}

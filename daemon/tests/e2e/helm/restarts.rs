@@ -3,8 +3,12 @@
 use lockstep_testbed::{Daemon, condition, manifest};
 use serde_json::{Value, json};
 
-use super::{LOGIN, REVISION, map};
-use crate::{harness::Fleet, rollouts::wait_for_states};
+use super::{LOGIN, REVISION, hook, map};
+use crate::{
+    harness::{self, Fleet},
+    plans::{job, started},
+    rollouts::wait_for_states,
+};
 
 /// The checksum is of another password for as long as `lookup` finds none.
 const CHECKSUM: &str = "{{ include `login` . | sha256sum }}";
@@ -126,4 +130,110 @@ stringData: {word: '{{ randAlphaNum 16 }}'}
     daemon.wait_until_ready("shop", &commit("mended")).await;
     assert_eq!(fleet.config_maps(0).await, ["app=4 upgrade"]);
     assert_eq!(secrets().await, installed);
+}
+
+#[tokio::test]
+async fn a_lost_inventory_draws_nothing_anew_and_runs_no_hook() {
+    let fleet = Fleet::shared(1).await;
+    fleet.commit_chart(&[
+        &map("app", "{{ randAlphaNum 16 }}"),
+        &hook("upgraded", "pre-upgrade"),
+    ]);
+    fleet.command("apply shop -f .", 0).await;
+    let installed = fleet.config_maps(0).await;
+    let cluster = &fleet.spokes[0].cluster;
+    cluster
+        .delete(
+            "Secret",
+            &fleet.inventory_namespace,
+            "lockstep.default.shop",
+        )
+        .await;
+    fleet.command("apply shop -f .", 0).await;
+    assert_eq!(fleet.config_maps(0).await, installed);
+}
+
+#[tokio::test]
+async fn mending_an_unfinished_install_keeps_what_it_has_drawn() {
+    let fleet = Fleet::shared(1).await;
+    let drawn = map(
+        "app",
+        "{{ if .Release.IsInstall }}{{ randAlphaNum 16 }}{{ end }}",
+    );
+    fleet.commit_chart(&[&drawn, &map("Not_A_Name", "1")]);
+    fleet.command("apply shop -f . --no-validate", 1).await;
+    let begun = fleet.config_maps(0).await;
+    assert_eq!(begun.len(), 1);
+    fleet.commit_chart(&[&drawn]);
+    fleet.command("apply shop -f .", 0).await;
+    assert_eq!(fleet.config_maps(0).await, begun);
+}
+
+#[tokio::test]
+async fn members_get_the_value_of_a_hook_that_ran_before_a_restart() {
+    let fleet = Fleet::shared(1).await;
+    let early = hook("early", "pre-install").replace("ran", "{{ $word }}");
+    let wait = manifest::print([&harness::hook(job(&fleet, "wait", "ok"), "pre-install")]);
+    let templates = [
+        "{{ $word := randAlphaNum 16 }}",
+        &early,
+        &wait,
+        &map("app", "{{ $word }}"),
+    ];
+    let first = fleet.commit_chart(&templates);
+    fleet.write_set("shop", &json!({}));
+    let mut daemon = fleet.start().await;
+    started(&fleet, "wait", None).await;
+    let word = fleet.config_maps(0).await[0].replace("early=", "");
+
+    daemon.restart().await;
+    let _kubelet = fleet.spokes[0].cluster.kubelet(&fleet.namespace);
+    daemon.wait_until_ready("shop", &first).await;
+    assert_eq!(
+        fleet.config_maps(0).await,
+        [format!("app={word}"), format!("early={word}")]
+    );
+}
+
+#[tokio::test]
+async fn a_fallback_never_repairs_a_value_whose_source_is_gone() {
+    let fleet = Fleet::shared(1).await;
+    let (cluster, namespace) = (&fleet.spokes[0].cluster, &fleet.namespace);
+    cluster
+        .apply(&manifest::config_map(namespace, "source", "original"))
+        .await;
+    let copy =
+        "{{ lookup `v1` `ConfigMap` .Release.Namespace `source` | dig `data` `value` `fallback` }}";
+    fleet.commit_chart(&[&map("app", copy)]);
+    fleet.command("apply shop -f .", 0).await;
+    for name in ["source", "app"] {
+        cluster.delete("ConfigMap", namespace, name).await;
+    }
+    fleet.command("apply shop -f .", 1).await;
+    assert_eq!(fleet.config_maps(0).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_password_that_is_changed_under_a_pause_stays_with_the_next_release() {
+    let fleet = Fleet::shared(1).await;
+    let first = fleet.commit_chart(&[LOGIN, &map("app", "1")]);
+    fleet.write_set("shop", &json!({}));
+    let daemon = fleet.start().await;
+    daemon.wait_until_ready("shop", &first).await;
+
+    fleet.write_set("shop", &json!({"paused": true}));
+    daemon
+        .wait_for_target("shop", "spoke-0", |it| it["phase"] == "Paused")
+        .await;
+    let (cluster, rotated) = (&fleet.spokes[0].cluster, json!({"data": {"word": "bmV3"}}));
+    cluster
+        .patch("Secret", &fleet.namespace, "login", &rotated)
+        .await;
+    let second = fleet.commit_chart(&[LOGIN, &map("app", "2")]);
+    daemon
+        .wait_for_status("shop", |it| it["source"]["revision"] == second)
+        .await;
+    fleet.write_set("shop", &json!({}));
+    daemon.wait_until_ready("shop", &second).await;
+    assert_eq!(fleet.password(0).await, "bmV3");
 }

@@ -14,11 +14,13 @@ async fn takes_over_from(helm: &str) {
         &map("app", REVISION),
         &hook("upgraded", "pre-upgrade"),
     ];
-    fleet.commit_chart(&[&stays[..], &[&map("old", "1"), &data]].concat());
+    fleet.commit_chart(&[&stays[..], &[&map("old", "1"), &map("taken", "1"), &data]].concat());
     for line in ["install shop .", "upgrade shop . --no-hooks"] {
         fleet.at_desk(Run::tool(helm), line).succeed().await;
     }
     let password = fleet.password(0).await;
+    let by_argo = "annotate configmap taken argocd.argoproj.io/tracking-id=other";
+    fleet.at_desk(Run::tool("kubectl"), by_argo).succeed().await;
     fleet.commit_chart(&[&stays[..], &[&hook("installed", "pre-install")]].concat());
 
     fleet.command("apply shop -f .", 1).await;
@@ -34,7 +36,10 @@ async fn takes_over_from(helm: &str) {
     fleet
         .command("delete shop --yes --ignore-not-found", 0)
         .await;
-    assert_eq!(fleet.config_maps(0).await, ["app=2 upgrade", "old=1"]);
+    assert_eq!(
+        fleet.config_maps(0).await,
+        ["app=2 upgrade", "old=1", "taken=1"]
+    );
 
     fleet.write_set("shop", &json!({"apply": {"adopt": "Always"}}));
     let daemon = fleet.start().await;
@@ -52,7 +57,7 @@ async fn takes_over_from(helm: &str) {
     fleet.command("apply shop -f . --confirm-prune", 0).await;
     assert_eq!(
         fleet.config_maps(0).await,
-        ["app=3 upgrade", "upgraded=ran"]
+        ["app=3 upgrade", "taken=1", "upgraded=ran"]
     );
     let cluster = &fleet.spokes[0].cluster;
     cluster

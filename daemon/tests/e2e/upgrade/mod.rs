@@ -39,8 +39,9 @@ fn fixtures() -> PathBuf {
 
 impl Site {
     async fn restore(case: &Path, sources: &str) -> Self {
-        let stored = GzDecoder::new(fs::File::open(case.join("cluster.json.gz")).unwrap());
-        let stored: Vec<Value> = serde_json::from_reader(stored).unwrap();
+        let stored =
+            GzDecoder::new(fs::File::open(case.join("cluster.json.gz")).expect("it is there"));
+        let stored: Vec<Value> = serde_json::from_reader(stored).expect("it is JSON");
         let cluster = Cluster::start_bare().await;
         cluster.restore(&stored).await;
 
@@ -51,7 +52,7 @@ impl Site {
         folder.write("config/secret.yaml", manifest::print([&kubeconfig]));
         folder.write(
             "config/sets.yaml",
-            fs::read(case.join("sets.yaml")).unwrap(),
+            fs::read(case.join("sets.yaml")).expect("it is there"),
         );
         Self {
             cluster,

@@ -141,6 +141,14 @@ fn output_of(finished: Result<Finished, Failure>, helm: &Path) -> Result<String>
     }
 }
 
+/// Whether Helm has refused the chart or its values before it ran a template.
+pub(super) fn is_before_rendering(error: &Error) -> bool {
+    let message = error.to_string();
+    ["parse error at (", "specifications of the schema"]
+        .iter()
+        .any(|it| message.contains(it))
+}
+
 /// Helm reports its own errors with status 1.
 fn has_crashed(finished: &Finished) -> bool {
     !matches!(finished.status.code(), Some(0 | 1))

@@ -26,6 +26,8 @@ pub(crate) use self::{
     release::Release,
     values::{read_values, values_files},
 };
+use std::collections::BTreeSet;
+
 pub use self::{
     value_path::parse_value,
     values::{Values, merge, parse_values},
@@ -109,6 +111,7 @@ pub(crate) fn template(
             && error.reason() == Reason::HelmFailed
             && !error.is_transient()
             && error.question().is_none()
+            && !command::is_before_rendering(error)
     };
     let (mut printed, failure) = match outcome.map_err(|error| error.at(&origin)) {
         Ok(printed) => (printed, None),
@@ -118,6 +121,13 @@ pub(crate) fn template(
     context.budget.spend(document::memory(&printed.documents))?;
     printed.drop_repeats(context, &id.namespace);
     literals.escape_in(&mut printed.documents);
+    // Another cluster's rendering may take branches that this one has not.
+    let may_branch = scan.looks_up || scan.reads_revision;
+    let variables = if may_branch {
+        scan.variables
+    } else {
+        BTreeSet::new()
+    };
     let files = printed.documents.iter().map(|it| it.origin.to_string());
     context.charts.borrow_mut().push(RenderedChart {
         release: id,
@@ -127,6 +137,7 @@ pub(crate) fn template(
         failure,
         revision: scan.reads_revision.then_some(revision),
         capabilities: scan.capabilities,
+        variables,
         files: files.collect(),
         crd_files: printed.crd_files,
     });

@@ -1,14 +1,11 @@
 //! Renders a chart as `helm install` or `helm upgrade` would on a cluster.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     sync::{Arc, LazyLock},
 };
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use bytes::Bytes;
 use regex::Regex;
-use serde_json::Value;
 
 use super::{
     api_server::{ApiServer, MOST_LOOKUPS},
@@ -66,25 +63,28 @@ impl OnCluster<'_> {
 
     /// How one run of Helm has ended, unless that rests on a lookup which has no answer yet.
     fn run(&mut self, helm: &Helm) -> Result<Result<String>> {
-        let answers = match self.context.host.destination() {
-            Destination::Cluster(state) => Some(&state.answers),
+        let state = match self.context.host.destination() {
+            Destination::Cluster(state) => Some(state),
             Destination::Nowhere | Destination::Draft => None,
         };
-        let server = ApiServer::new(&self.offered, answers.cloned().unwrap_or_default());
-        let server = Arc::new(server);
+        let answers = state.map(|it| it.answers.clone()).unwrap_or_default();
+        let server = Arc::new(ApiServer::new(&self.offered, answers));
         let outcome = helm.template(Some(&server));
         self.lookups = server.asked();
         if self.lookups.len() > MOST_LOOKUPS {
             let message = format!("the chart has more than the limit of {MOST_LOOKUPS} lookups");
             return Err(refuse(message));
         }
-        if let Some(answers) = answers {
-            let open = self.lookups.iter().filter(|it| !answers.contains_key(it));
+        if let Some(state) = state {
+            let open = self
+                .lookups
+                .iter()
+                .filter(|it| !state.answers.contains_key(it));
             let open: Vec<_> = open.cloned().collect();
             if !open.is_empty() {
                 return Err(Error::asking(Question::Lookups(open)));
             }
-            self.mask_secrets(answers);
+            state.add_secrets(self.lookups.iter(), &mut self.context.secrets.borrow_mut());
         }
         Ok(outcome)
     }
@@ -94,25 +94,6 @@ impl OnCluster<'_> {
         names.retain(|name| !self.offered.api_versions.contains(name));
         self.offered.api_versions.extend(names.iter().cloned());
         !names.is_empty()
-    }
-
-    fn mask_secrets(&self, answers: &BTreeMap<Lookup, Option<Bytes>>) {
-        let mut secrets = self.context.secrets.borrow_mut();
-        let of_secrets = self.lookups.iter().filter(|it| it.kind == "Secret");
-        for answer in of_secrets.filter_map(|it| answers.get(it)?.as_ref()) {
-            let answer: Value = serde_json::from_slice(answer).unwrap_or_default();
-            let objects = answer["items"].as_array().into_iter().flatten();
-            let data = objects
-                .chain([&answer])
-                .filter_map(|it| it["data"].as_object());
-            for encoded in data
-                .flat_map(|data| data.values())
-                .filter_map(Value::as_str)
-            {
-                let value = BASE64_STANDARD.decode(encoded).unwrap_or_default();
-                secrets.add(str::from_utf8(&value).unwrap_or(encoded));
-            }
-        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a chart will ask for, found out from its text before Helm runs.
 
 use std::{
+    collections::BTreeSet,
     io::{self, Read},
     sync::LazyLock,
 };
@@ -53,6 +54,8 @@ pub(super) struct ChartScan {
     pub(super) looks_up: bool,
     pub(super) is_random: bool,
     pub(super) reads_revision: bool,
+    /// Those that its templates refer to.
+    pub(super) variables: BTreeSet<String>,
     /// Helm would fetch any URL and read any file that a schema names.
     pub(super) has_outside_schema: bool,
     pub(super) ciphertexts: Ciphertexts,
@@ -114,6 +117,10 @@ impl ChartScan {
                 let text = String::from_utf8_lossy(content);
                 self.ciphertexts.add(path, &text);
                 self.read_text(&text);
+                if path.split('/').any(|name| name == "templates") {
+                    self.variables
+                        .extend(crate::variables::names_in_text(&text));
+                }
             }
         }
         Ok(())

@@ -19,8 +19,10 @@ pub struct ChartRevision {
     pub revision: u32,
     /// Its `.Release.IsInstall`.
     pub is_install: bool,
-    /// The number that Helm's history would give it. A rollback takes the next one, and is rendered
-    /// with the revision that it returns to.
+    /// Whether it came back, with the two as they were before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rollback: bool,
+    /// The number that Helm's history would give it, in which a rollback takes the next one.
     pub sequence: u32,
 }
 
