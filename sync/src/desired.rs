@@ -9,8 +9,9 @@ use crate::{Object, ObjectKey, ReleaseInfo};
 pub struct Desired {
     /// The objects as built.
     pub objects: Arc<[Object]>,
-    /// What the release's hooks and plans apply. A member that is now one of these is let go.
-    pub step_objects: Arc<[Object]>,
+    /// What the release has beside its members, such as hooks. A member that is now one of these is
+    /// let go.
+    pub non_members: Arc<[Object]>,
     /// What the record is to have in [`Record::concealed`](crate::Record::concealed), in order.
     pub concealed: Arc<[String]>,
     /// The release that they belong to. Once its `input_digest` has been applied in full, a member
@@ -23,6 +24,9 @@ pub struct Desired {
     pub shared_crds: Arc<[ObjectKey]>,
     /// The objects of a Helm release that this one takes over. They count as earlier members.
     pub inherited: Arc<[Inherited]>,
+    /// Makes it a part of a sync, before a hook: that ends once this sync wave is applied and those
+    /// before it are ready, prunes nothing, and is never complete.
+    pub last_wave: Option<i32>,
 }
 
 /// An object that was found to belong to a Helm release.

@@ -66,6 +66,8 @@ pub enum Reason {
     InventoryLost,
     /// The policy cannot be carried out as written.
     InvalidPolicy,
+    /// The release changes an object that is paused.
+    Paused,
 }
 
 /// Whether trying again can help.
@@ -147,7 +149,8 @@ impl Error {
             | Reason::Duplicate
             | Reason::OutOfScope
             | Reason::BadDependency
-            | Reason::InvalidPolicy => ErrorClass::Permanent,
+            | Reason::InvalidPolicy
+            | Reason::Paused => ErrorClass::Permanent,
             _ => ErrorClass::Transient,
         }
     }
@@ -180,6 +183,7 @@ impl Reason {
             Self::InventoryConflict => "InventoryConflict",
             Self::InventoryLost => "InventoryLost",
             Self::InvalidPolicy => "InvalidPolicy",
+            Self::Paused => "Paused",
         }
     }
 }

@@ -46,12 +46,12 @@ pub use inventory::InventorySummary;
 pub use inventory::fuzzing;
 pub use lockstep_model::{
     Account, Adopt, Approvals, CountOrPercent, Drift, DriftMode, DriftState, GroupKind, Health,
-    HealthRule, HealthSummary, Hold, HoldCause, HookObject, IgnoreRule, Member, ObjectKey, PlanRun,
-    Policy, PrunePolicy, Record, Rejection, ReleaseInfo, ReleaseOutcome, ReleaseRecord,
-    RemovalMode, Scope, StepRun, StepState, Survivors, Validation,
+    HealthRule, HealthSummary, Hold, HoldCause, HookObject, IgnoreRule, Member, ObjectKey,
+    ObjectName, PlanRun, Policy, PrunePolicy, Record, Rejection, ReleaseInfo, ReleaseOutcome,
+    ReleaseRecord, RemovalMode, Scope, StepRun, StepState, Survivors, Validation,
 };
 pub use lockstep_transport::{Moment, WriteLease, WritePermit};
-pub use object::{CLUSTER_SELECTOR, InvalidObject, Object};
+pub use object::{CLUSTER_SELECTOR, InvalidObject, Object, marks::has_sync_option};
 pub use plan::ChangeSet;
 pub use reader::Reader;
 pub use report::{Action, ObjectOutcome, Report, Stage, Warning};

@@ -41,6 +41,10 @@ pub(crate) struct Live {
     pub(crate) tracker: Option<&'static str>,
     /// The label or annotation that forbids pruning it.
     pub(crate) keep_mark: Option<&'static str>,
+    /// Whether it is marked to be deleted only with approval.
+    pub(crate) confirms_deletion: bool,
+    /// Whether it is marked to be pruned only once the release is healthy.
+    pub(crate) is_pruned_last: bool,
     /// The kind that it defines, if it is a CRD.
     pub(crate) defines: Option<Box<GroupKind>>,
     pub(crate) reservations: Box<[Reservation]>,
@@ -128,6 +132,7 @@ impl Reducer {
             Ok(_) => rule.assess(kind, object),
             Err(error) => Health::Failed(error.to_string()).into(),
         };
+        let has_option = |option| marks::has_sync_option(&metadata["annotations"], option);
         Live {
             uid: text("uid"),
             resource_version: text("resourceVersion"),
@@ -141,6 +146,8 @@ impl Reducer {
             withheld_ttl: is_job.then(|| ttl::withheld(object)).flatten(),
             tracker: marks::tracker(object),
             keep_mark: marks::keep_mark(object),
+            confirms_deletion: has_option("Prune=confirm") || has_option("Delete=confirm"),
+            is_pruned_last: has_option("PruneLast=true"),
             defines: (kind.as_pair() == CRD).then(|| {
                 let name = |pointer| {
                     object

@@ -9,6 +9,7 @@ use super::{FieldError, FieldPath, Name, Period, Selector};
 /// How a set's objects are applied, watched and repaired.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[expect(clippy::struct_excessive_bools, reason = "independent settings")]
 pub struct Apply {
     /// The namespace of namespaced objects that name none. It may hold variables.
     pub namespace: String,
@@ -33,6 +34,9 @@ pub struct Apply {
     /// Fields that are set when an object is created, and then left to others.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<IgnoreRule>,
+    /// Updates the CRDs in a chart's `crds` folders. With `false` they are only created, as Helm does.
+    #[serde(rename = "updateChartCRDs")]
+    pub update_chart_crds: bool,
     /// Has a target be ready only once its objects are healthy. With `false` it is ready as soon as
     /// they are applied.
     pub wait: bool,
@@ -71,6 +75,7 @@ impl Default for Apply {
             recreate: policy.recreate,
             drift: policy.drift,
             ignore: policy.ignore,
+            update_chart_crds: policy.update_chart_crds,
             wait: policy.wait,
             health: policy.health,
             timeout: Period::from_secs(policy.timeout.as_secs()),

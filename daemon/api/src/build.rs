@@ -6,16 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{FieldError, FieldPath, KeyRef, NameRef, RangeTemplate, Text, ValuePath, rule::Rule};
-
-const ONE_PATCH: Rule = Rule::new(
-    "has(self.patch) != has(self.path)",
-    "give exactly one of patch and path",
-);
-const ONE_REF: Rule = Rule::new(
-    "has(self.secretRef) != has(self.configMapRef)",
-    "give exactly one of secretRef and configMapRef",
-);
+use super::{
+    CommonMetadata, FieldError, FieldPath, Image, Imported, NameRef, Patch, RangeTemplate,
+    Replicas, Text, ValuesFrom, VarsFrom, overlay::ONE_PATCH,
+};
 
 /// How a set's files become objects.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -31,12 +25,42 @@ pub struct Build {
     /// Secrets and ConfigMaps whose keys become variables. A later one wins.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub vars_from: Vec<VarsFrom>,
+    /// Also replaces `${KEY}` in the objects, in all the forms that Flux has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub substitute: bool,
+    /// Passes over what `.sourceignore` files name, in a folder without a kustomization.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub source_ignore: bool,
+    /// Further lines for the `.sourceignore` at the root of the source. They may hold variables.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    /// What `.jsonnet` files are given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jsonnet: Option<Jsonnet>,
     /// How to render a chart. Every string in it may hold variables.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm: Option<HelmBuild>,
     /// Moves every namespaced object to this namespace, as in a kustomization.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// Goes before the name of every object, as in a kustomization.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name_prefix: Option<String>,
+    /// Goes after the name of every object, as in a kustomization.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name_suffix: Option<String>,
+    /// Labels and annotations for every object, and not for its selectors or templates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub common_metadata: Option<CommonMetadata>,
+    /// Labels for every object, selector and template, as in a kustomization.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub common_labels: BTreeMap<String, String>,
+    /// Annotations for every object and template, as in a kustomization.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub common_annotations: BTreeMap<String, String>,
+    /// Numbers of replicas to set, as in a kustomization.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replicas: Vec<Replicas>,
     /// Kustomize components to lay over the build, relative to `path`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub components: Vec<String>,
@@ -52,6 +76,10 @@ pub struct Build {
     /// Decrypts files that SOPS has encrypted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decryption: Option<Decryption>,
+    /// Builds as the tool did that the set comes from, and leaves out that tool's own objects.
+    /// `lockstep import` writes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Imported>,
 }
 
 fn source_root() -> String {
@@ -64,13 +92,24 @@ impl Default for Build {
             path: source_root(),
             vars: BTreeMap::new(),
             vars_from: Vec::new(),
+            substitute: false,
+            source_ignore: false,
+            ignore: Vec::new(),
+            jsonnet: None,
             helm: None,
             namespace: None,
+            name_prefix: None,
+            name_suffix: None,
+            common_metadata: None,
+            common_labels: BTreeMap::new(),
+            common_annotations: BTreeMap::new(),
+            replicas: Vec::new(),
             components: Vec::new(),
             patches: Vec::new(),
             images: Vec::new(),
             load_restrictor: None,
             decryption: None,
+            imported: None,
         }
     }
 }
@@ -98,108 +137,6 @@ pub enum LoadRestrictor {
     RootOnly,
     /// Any file of the source, as with Flux
     None,
-}
-
-/// A Secret or a ConfigMap to read.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "EitherRef<R>", into = "EitherRef<R>")]
-pub enum DataRef<R: Clone> {
-    /// A Secret, whose values are never shown.
-    Secret(R),
-    /// A ConfigMap.
-    ConfigMap(R),
-}
-
-/// A Secret or ConfigMap whose keys become variables.
-pub type VarsFrom = DataRef<NameRef>;
-
-/// A Secret or ConfigMap that holds chart values; the usual key is `values.yaml`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "ValuesRef", into = "ValuesRef")]
-pub struct ValuesFrom {
-    /// Where they are.
-    pub data: DataRef<KeyRef>,
-    /// The path of the one value that it holds, if it is not a file of them.
-    pub target_path: Option<ValuePath>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [ONE_REF]))]
-struct ValuesRef {
-    /// A Secret in the set's namespace. Its values are never shown.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    secret_ref: Option<KeyRef>,
-    /// A ConfigMap in the set's namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    config_map_ref: Option<KeyRef>,
-    /// Takes the key's content as the one value at this path, such as `auth.password`. It wins over
-    /// all other values.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    target_path: Option<ValuePath>,
-}
-
-impl TryFrom<ValuesRef> for ValuesFrom {
-    type Error = &'static str;
-
-    fn try_from(wire: ValuesRef) -> Result<Self, Self::Error> {
-        let either = EitherRef {
-            secret_ref: wire.secret_ref,
-            config_map_ref: wire.config_map_ref,
-        };
-        Ok(Self {
-            data: either.try_into()?,
-            target_path: wire.target_path,
-        })
-    }
-}
-
-impl From<ValuesFrom> for ValuesRef {
-    fn from(from: ValuesFrom) -> Self {
-        let either = EitherRef::from(from.data);
-        Self {
-            secret_ref: either.secret_ref,
-            config_map_ref: either.config_map_ref,
-            target_path: from.target_path,
-        }
-    }
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [ONE_REF]))]
-struct EitherRef<R> {
-    /// A Secret in the set's namespace. Its values are never shown.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    secret_ref: Option<R>,
-    /// A ConfigMap in the set's namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    config_map_ref: Option<R>,
-}
-
-impl<R: Clone> TryFrom<EitherRef<R>> for DataRef<R> {
-    type Error = &'static str;
-
-    fn try_from(wire: EitherRef<R>) -> Result<Self, Self::Error> {
-        match (wire.secret_ref, wire.config_map_ref) {
-            (Some(secret), None) => Ok(Self::Secret(secret)),
-            (None, Some(config_map)) => Ok(Self::ConfigMap(config_map)),
-            _ => Err(ONE_REF.message),
-        }
-    }
-}
-
-impl<R: Clone> From<DataRef<R>> for EitherRef<R> {
-    fn from(data: DataRef<R>) -> Self {
-        let (secret_ref, config_map_ref) = match data {
-            DataRef::Secret(secret) => (Some(secret), None),
-            DataRef::ConfigMap(config_map) => (None, Some(config_map)),
-        };
-        Self {
-            secret_ref,
-            config_map_ref,
-        }
-    }
 }
 
 /// How to render a chart. Every string in it may hold variables.
@@ -253,79 +190,32 @@ pub struct Chart {
     pub insecure: bool,
 }
 
-/// A strategic merge patch or a JSON patch.
+/// What `.jsonnet` files are given.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [ONE_PATCH]))]
-pub struct Patch {
-    /// The text of a strategic merge patch or a JSON patch.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub patch: Option<String>,
-    /// A file of the source that holds the patch, relative to the build's `path`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub path: Option<String>,
-    /// The objects to patch. Without it, the one that the patch names.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub target: Option<PatchTarget>,
-    /// What the patch may change.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub options: Option<PatchOptions>,
+pub struct Jsonnet {
+    /// The values of `std.extVar`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ext_vars: Vec<JsonnetArgument>,
+    /// The arguments of a file that is a function.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tlas: Vec<JsonnetArgument>,
+    /// Folders to import from, from the root of the source. A later one wins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub libs: Vec<String>,
 }
 
-/// The objects that a patch is for. Every field that is given must match.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct PatchTarget {
-    /// The API group.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub group: Option<String>,
-    /// The API version.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub version: Option<String>,
-    /// The kind.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kind: Option<String>,
-    /// A regular expression for the name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    /// A regular expression for the namespace.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub namespace: Option<String>,
-    /// A selector on labels, such as `app=web,tier!=db`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub label_selector: Option<String>,
-    /// A selector on annotations, in the same form.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub annotation_selector: Option<String>,
-}
-
-/// What a patch may change.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct PatchOptions {
-    /// Lets the patch rename the object.
-    #[serde(default)]
-    pub allow_name_change: bool,
-    /// Lets the patch change the object's kind.
-    #[serde(default)]
-    pub allow_kind_change: bool,
-}
-
-/// A container image to replace.
+/// An external variable or a top-level argument.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Image {
-    /// The image's name in the manifests, without a tag.
+#[serde(deny_unknown_fields)]
+pub struct JsonnetArgument {
+    /// Its name.
     pub name: Text,
-    /// The name to use instead.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub new_name: Option<String>,
-    /// The tag to use instead.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub new_tag: Option<String>,
-    /// The digest to use instead of a tag.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub digest: Option<String>,
+    /// Its value. It may hold variables.
+    pub value: String,
+    /// Reads the value as Jsonnet, and not as a string.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub code: bool,
 }
 
 /// The keys that decrypt files.

@@ -153,6 +153,7 @@ struct WireSpec {
 #[schemars(extend("x-kubernetes-validations" = [ONE_KUBECONFIG]))]
 struct WireKubeconfig {
     /// The Secret that holds the kubeconfig, by default under `value`, `value.yaml` or `kubeconfig`.
+    /// One of Argo CD's cluster Secrets does too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     secret_ref: Option<KeyRef>,
     /// A kubeconfig file on the daemon's machine. With `--config`, it may be relative to this

@@ -7,9 +7,13 @@ mod build;
 mod cluster;
 pub mod crd;
 mod data;
+mod data_ref;
 mod duration;
 mod field_error;
+mod imported;
 mod notify;
+mod overlay;
+mod pause;
 mod plan;
 mod policy;
 mod problem;
@@ -29,16 +33,17 @@ pub mod trigger;
 mod view;
 
 pub use apply::Apply;
-pub use build::{
-    Build, Chart, DataRef, Decryption, HelmBuild, Image, LoadRestrictor, Patch, PatchOptions,
-    PatchTarget, ValuesFrom, VarsFrom,
-};
+pub use build::{Build, Chart, Decryption, HelmBuild, Jsonnet, JsonnetArgument, LoadRestrictor};
 pub use cluster::{Access, Grant, TargetCluster, TargetClusterSpec};
 pub use data::{Data, DataKind, DataStore, LookupError};
+pub use data_ref::{DataRef, ValuesFrom, VarsFrom};
 pub use duration::{Delay, InvalidDuration, Period, Span};
 pub use field_error::{FieldError, FieldPath};
+pub use imported::{Imported, Tool};
 pub use lockstep_model::{CountOrPercent, DeletionPolicy, PrunePolicy};
 pub use notify::{Notify, NotifyEvent, NotifyType};
+pub use overlay::{CommonMetadata, Image, Patch, PatchOptions, PatchTarget, Replicas};
+pub use pause::Pause;
 pub use plan::{Plan, PlanExecution, PlanPhase, PlanStep, StepAction, Strategy, When};
 pub use policy::FleetPolicy;
 pub use problem::{Problem, listed};
@@ -55,15 +60,16 @@ pub use rollout::{
 pub use schedule::{Schedule, TimeZone};
 pub use selector::Selector;
 pub use set::{
-    CANCEL_REQUESTED_AT, Clusters, Dependency, RootSyncSet, RootSyncSetSpec, SYNC_REQUESTED_AT,
+    CANCEL_REQUESTED_AT, Clusters, Dependency, IMPORTED_FROM, RootSyncSet, RootSyncSetSpec,
+    SYNC_REQUESTED_AT,
 };
 pub use source::{
     DirectorySource, GitRef, GitSource, HelmSource, OciRef, OciSource, Source, SourceLocation,
     UpgradePolicy, Verify,
 };
 pub use status::{
-    Aggregated, Condition, ConditionStatus, ConditionType, Phase, RootSyncSetStatus, SourceStatus,
-    TargetClusterStatus, TargetStatus,
+    Aggregated, Condition, ConditionStatus, ConditionType, Phase, Repair, RootSyncSetStatus,
+    SourceStatus, TargetClusterStatus, TargetStatus,
 };
 pub use text::{
     ChartUrl, CommitHash, GitUrl, InvalidText, Label, Name, OciDigest, OciUrl, RangeTemplate, Text,

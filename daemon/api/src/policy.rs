@@ -16,9 +16,10 @@ pub struct FleetPolicy {
 }
 
 impl RootSyncSet {
-    /// Its policy on a cluster where `apply.namespace` comes out as `namespace`.
+    /// Its policy on the TargetCluster `cluster`, where `apply.namespace` comes out as `namespace`.
     pub fn policy(
         &self,
+        cluster: &str,
         granted_as: Option<&Account>,
         namespace: &str,
         fleet: &FleetPolicy,
@@ -29,6 +30,7 @@ impl RootSyncSet {
             name: name.to_string(),
         });
         let approved = self.approved(&ApprovalSubject::Prune).map(str::to_owned);
+        let pauses = self.spec.pauses.iter().filter(|it| it.is_on(cluster));
         Policy {
             namespace: namespace.to_owned(),
             create_namespace: apply.create_namespace,
@@ -40,6 +42,8 @@ impl RootSyncSet {
             recreate: apply.recreate,
             drift: apply.drift,
             ignore: apply.ignore.clone(),
+            paused: pauses.filter_map(|it| it.object.clone()).collect(),
+            update_chart_crds: apply.update_chart_crds,
             wait: apply.wait,
             awaits_plans: false,
             health: apply.health.clone(),

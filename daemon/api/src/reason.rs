@@ -16,12 +16,20 @@ pub enum Reason {
     Applied,
     /// A cluster lacks the wanted release.
     NotApplied,
-    /// The set or the cluster is paused.
+    /// The set or the cluster is paused, or an object that the release changes.
     Paused,
     /// Neither the set nor a cluster is paused.
     NotPaused,
     /// A pause has ended. Only Events have it.
     Resumed,
+    /// The set is a shadow, and the cluster is as the set would make it.
+    Shadow,
+    /// The set is a shadow, and would change the cluster.
+    ShadowDiffers,
+    /// The other tool's objects in the source are those that were imported.
+    Imported,
+    /// One of them was added, changed or removed since, which has no effect until the next import.
+    ImportOutdated,
     /// The set is being deleted.
     Deleting,
     /// A refused set was deleted, and its objects stay. Only Events have it.
@@ -126,6 +134,8 @@ pub enum Reason {
     KustomizeFailed,
     /// A chart cannot be rendered.
     HelmFailed,
+    /// A Jsonnet file cannot be evaluated.
+    JsonnetFailed,
     /// The `helm` program is not installed.
     HelmNotFound,
     /// A KRM function failed, or refused the objects.
@@ -232,6 +242,8 @@ pub enum Reason {
     InSync,
     /// Someone else changed a member, and the change stays.
     Drifted,
+    /// Someone else's change to a member was undone. Only Events have it.
+    Repaired,
     /// A change to a member keeps coming back after its repair.
     Fight,
     /// An earlier release cannot be built again as it was.

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Apply, Approval, ApprovalSubject, Build, DeletionPolicy, FieldError, FieldPath, Label, Name,
-    NamespacedName, Notify, Plan, PlanExecution, PrunePolicy, Resource, ResourceSpec, Rollout,
-    RootSyncSetStatus, Selector, Source, TargetCluster, Text, When, notify::COMMITS_NEED_GIT,
-    rule::Rule,
+    NamespacedName, Notify, Pause, Plan, PlanExecution, PrunePolicy, Resource, ResourceSpec,
+    Rollout, RootSyncSetStatus, Selector, Source, TargetCluster, Text, When,
+    notify::COMMITS_NEED_GIT, rule::Rule,
 };
 
 const SOME_CLUSTERS: Rule = Rule::new(
@@ -22,6 +22,10 @@ pub const SYNC_REQUESTED_AT: &str = "lockstep.dev/sync-requested-at";
 
 /// The annotation of a set whose every new value stops the plans and hooks that are running.
 pub const CANCEL_REQUESTED_AT: &str = "lockstep.dev/cancel-requested-at";
+
+/// The annotation by which a set names the objects of another tool whose place it takes: a list of
+/// `CLUSTER/KIND/NAMESPACE/NAME`, with commas between them. It was made from the first.
+pub const IMPORTED_FROM: &str = "lockstep.dev/imported-from";
 
 /// One source, built and applied to chosen clusters.
 pub type RootSyncSet = Resource<RootSyncSetSpec>;
@@ -50,6 +54,13 @@ pub struct RootSyncSetSpec {
     /// Stops every write of this set, drift repair included.
     #[serde(default)]
     pub paused: bool,
+    /// Stops the writes to one object or one cluster for a time. `lockstep pause --for` writes it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pauses: Vec<Pause>,
+    /// Only says how the clusters differ from the source: nothing is written, and no hook runs.
+    /// `lockstep take-over` ends it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shadow: bool,
     /// Sets that must be ready on a cluster before this one is applied to it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Dependency>,
@@ -141,6 +152,19 @@ impl RootSyncSet {
     pub fn shares_source_with(&self, other: &Self) -> bool {
         self.metadata.namespace == other.metadata.namespace
             && self.spec.source.location == other.spec.source.location
+    }
+
+    /// The items of [`IMPORTED_FROM`].
+    pub fn imported_from(&self) -> impl Iterator<Item = &str> {
+        let list = self.metadata.annotations.get(IMPORTED_FROM);
+        list.into_iter().flat_map(|it| it.split(',')).map(str::trim)
+    }
+
+    /// Whether `other` was made from the same object of another tool, or is this set.
+    pub fn is_imported_with(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|it| it.imported_from().next());
+        self.metadata.namespace == other.metadata.namespace
+            && (self.metadata.name == other.metadata.name || (ours.is_some() && ours == theirs))
     }
 
     /// The sets that it depends on.

@@ -71,6 +71,8 @@ pub enum GitRef {
     Branch(Text),
     /// A tag.
     Tag(Text),
+    /// A branch, a tag or a commit, whichever has this name.
+    Revision(Text),
     /// One commit.
     Commit(CommitHash),
     /// The tag with the highest version in a range.

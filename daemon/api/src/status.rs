@@ -39,6 +39,9 @@ pub struct RootSyncSetStatus {
     /// The last releases, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastRelease>,
+    /// The last changes by others that were undone, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repairs: Vec<Repair>,
     /// The set on each cluster. A hub lists the 100 that most need attention.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetStatus>,
@@ -57,6 +60,23 @@ impl RootSyncSetStatus {
         self.condition(of)
             .is_some_and(|condition| condition.status == ConditionStatus::True)
     }
+}
+
+/// Someone else's change to an object, which was undone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Repair {
+    /// When.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub time: Timestamp,
+    /// The name of the TargetCluster.
+    pub cluster: String,
+    /// Who had changed which fields of which object.
+    pub message: String,
+}
+
+impl Repair {
+    /// How many of them a status has at most.
+    pub const KEPT: usize = 10;
 }
 
 /// What a set wants on its clusters.
@@ -146,9 +166,9 @@ pub enum Phase {
     Applied,
     /// The release is applied and healthy.
     Ready,
-    /// The release waits for a wave, an approval, a window or a dependency.
+    /// The release waits for a wave, an approval, a window, a dependency or a paused object.
     Held,
-    /// The set or the cluster is paused.
+    /// The set or the cluster is paused, or the set is a shadow.
     Paused,
     /// The release could not be built or applied, or did not become healthy.
     Failed,
@@ -234,6 +254,8 @@ pub enum ConditionType {
     PruneHeld,
     /// Objects differ from their release, and are not repaired.
     Drifted,
+    /// The other tool's objects in the source are not those that were imported.
+    ImportOutdated,
 }
 
 /// Whether a condition holds.

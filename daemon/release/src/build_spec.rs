@@ -38,6 +38,8 @@ pub(crate) struct SetSpec {
     pub(crate) values_from: Vec<CopiedValue<Values>>,
     /// What the command line has decrypted into `build`. Such a spec is never built again.
     pub(crate) decrypted: Secrets,
+    /// Whether encrypted files are read as they are. Such a build is only looked at.
+    pub(crate) keeps_ciphertext: bool,
 }
 
 /// Something that was read from a Secret or a ConfigMap.
@@ -124,6 +126,13 @@ impl BuildSpec {
         self
     }
 
+    /// For an import, which reads objects and applies none: it needs no keys.
+    #[must_use]
+    pub fn keeping_ciphertext(mut self) -> Self {
+        Arc::make_mut(&mut self.set).keeps_ciphertext = true;
+        self
+    }
+
     fn new(set: Arc<SetSpec>, cluster: ClusterVariables) -> Self {
         let mut spec = Self {
             namespace: set.namespace.clone(),
@@ -148,7 +157,7 @@ impl BuildSpec {
 
     /// The spec for another path from the root of the same source, such as a plan step's. It keeps
     /// the variables, the keys, the namespace and the images, and drops what is written for the
-    /// set's own objects: the chart, the components and the patches.
+    /// set's own objects: the chart, the components, the patches and the replicas.
     pub fn at_path(&self, path: &str) -> Self {
         let mut part = SetSpec::clone(&self.set);
         part.build = Build {
@@ -156,6 +165,7 @@ impl BuildSpec {
             helm: None,
             components: Vec::new(),
             patches: Vec::new(),
+            replicas: Vec::new(),
             ..part.build
         };
         part.plan_paths.clear();
@@ -185,10 +195,6 @@ impl BuildSpec {
             .helm
             .as_ref()
             .is_some_and(|helm| helm.run_tests)
-    }
-
-    pub(crate) fn labels(&self) -> &BTreeMap<String, String> {
-        &self.cluster.labels
     }
 
     pub(crate) fn resolve_namespace(&self) -> Result<String, BuildError> {
@@ -248,14 +254,16 @@ impl SetSpec {
             vars_from: BTreeMap::new(),
             values_from: Vec::new(),
             decrypted: Secrets::default(),
+            keeps_ciphertext: false,
         }
     }
 
     fn copy_references(&mut self, store: &DataStore) -> Result<(), BuildError> {
         for from in &self.build.vars_from {
-            let data = look_up(store, &self.key.namespace, from, |reference| {
-                &reference.name
-            })?;
+            let data = match look_up(store, &self.key.namespace, &from.data, |it| &it.name) {
+                Err(_) if from.optional => continue,
+                found => found?,
+            };
             for (key, _) in data.entries() {
                 self.vars_from.insert(
                     key.to_owned(),
@@ -263,10 +271,25 @@ impl SetSpec {
                 );
             }
         }
+        // Flux's variables are often made of others, which the Kustomization above has replaced.
+        let composed = self
+            .build
+            .vars
+            .values_mut()
+            .filter(|_| self.build.substitute);
+        for value in composed {
+            *value = variables::replace_in_text(value, &CopiedVariables(&self.vars_from))
+                .map_err(|error| BuildError::in_field("build.vars", error))?;
+        }
         for from in self.build.helm.iter().flat_map(|helm| &helm.values_from) {
-            let data = look_up(store, &self.key.namespace, &from.data, |reference| {
-                &reference.name
-            })?;
+            let data = match look_up(store, &self.key.namespace, &from.data, |it| &it.name) {
+                Err(_) if from.optional => {
+                    let (value, secret) = (Values::new(), false);
+                    self.values_from.push(CopiedValue { value, secret });
+                    continue;
+                }
+                found => found?,
+            };
             let (DataRef::Secret(reference) | DataRef::ConfigMap(reference)) = &from.data;
             let key = reference.key.as_deref().unwrap_or("values.yaml");
             let values = if let Some(path) = &from.target_path {
@@ -282,7 +305,16 @@ impl SetSpec {
     }
 }
 
-fn look_up<'a, R: Clone>(
+/// The variables of `varsFrom` alone.
+struct CopiedVariables<'a>(&'a BTreeMap<String, CopiedValue<String>>);
+
+impl Variables for CopiedVariables<'_> {
+    fn get(&self, name: &str) -> Option<&str> {
+        Some(&self.0.get(name.strip_prefix("vars.")?)?.value)
+    }
+}
+
+fn look_up<'a, R>(
     store: &'a DataStore,
     namespace: &str,
     from: &DataRef<R>,

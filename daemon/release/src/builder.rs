@@ -10,7 +10,7 @@ use crate::{
     blueprint::Blueprint,
     build_spec::BuildSpec,
     error::BuildError,
-    objects::{BuildOptions, BuiltObjects, ObjectBuilder},
+    objects::{BuildOptions, BuiltObjects, ObjectBuilder, import_changes},
     plans::{BuiltPlan, ReleasePlans},
     reasons::fetch_problem,
     source,
@@ -48,6 +48,16 @@ pub struct BuiltRelease {
     pub(crate) is_return: bool,
     /// What renders its charts again for the cluster.
     pub(crate) builder: ObjectBuilder,
+}
+
+impl BuiltRelease {
+    /// How the other tool's objects in it differ from those that its set was imported with.
+    pub fn unimported(&self) -> Vec<String> {
+        let imported = self.blueprint.spec.set.build.imported.iter();
+        imported
+            .flat_map(|it| import_changes(&self.objects.import_inputs, it))
+            .collect()
+    }
 }
 
 impl PartialEq for BuiltRelease {

@@ -22,14 +22,14 @@ mod target_release;
 pub use blueprint::{Blueprint, KeyError, Sealer, SealingKey};
 pub use build_spec::{BuildSpec, ClusterVariables};
 pub use builder::{BuildEnvironment, BuiltRelease, ReleaseBuilder, release_id};
-pub use charts::TargetRenderer;
+pub use charts::{HelmRelease, TargetRenderer};
 pub use connect::{cluster_options, set_id};
 pub use deploy::{
-    AppliedBuilds, DeletionPlans, DeployListener, DeployOptions, Deployed, Deployer, HealthVerdict,
-    HealthWait,
+    AppliedBuilds, Comparison, DeletionPlans, DeployListener, DeployOptions, Deployed, Deployer,
+    HealthVerdict, HealthWait,
 };
 pub use error::BuildError;
-pub use objects::{BuildOptions, BuiltObjects, Hook};
+pub use objects::{BuildOptions, BuiltObjects, Fingerprint, Hook, ImportInput};
 pub use plans::{BuiltPlan, FailureCause, PlanFailure, PlanStopped};
 pub use reasons::{fetch_problem, sync_problem};
 pub use target_release::TargetRelease;

@@ -25,7 +25,7 @@ same_names! {
 same_names! {
     of_render: lockstep_render::Reason =>
     PathNotFound, InvalidPath, ReadFailed, InvalidManifest, Unsupported, DecryptionFailed,
-    KustomizeFailed, HelmFailed, HelmNotFound, FunctionFailed, FunctionRunnerUnavailable,
+    KustomizeFailed, HelmFailed, JsonnetFailed, HelmNotFound, FunctionFailed, FunctionRunnerUnavailable,
     FetchFailed, UnknownVariable, InvalidVariable
 }
 
@@ -34,7 +34,7 @@ same_names! {
     Unreachable, Unauthorized, Forbidden, ServerError, Invalid, Denied, Immutable,
     MissingPrerequisite, UnknownKind, DiscoveryFailed, Duplicate, OutOfScope, BadDependency,
     DependencyNotReady, HealthUnknown, Unhealthy, OwnershipConflict, Terminating,
-    InventoryDamaged, InventoryTooNew, InventoryConflict, InventoryLost, InvalidPolicy
+    InventoryDamaged, InventoryTooNew, InventoryConflict, InventoryLost, InvalidPolicy, Paused
 }
 
 /// A failure to fetch, as a status gives it.

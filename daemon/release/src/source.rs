@@ -121,6 +121,7 @@ fn git_reference(reference: &GitRef) -> fetch::Result<fetch::GitRef> {
         GitRef::Head => fetch::GitRef::Head,
         GitRef::Branch(name) => fetch::GitRef::Branch(name.to_string()),
         GitRef::Tag(name) => fetch::GitRef::Tag(name.to_string()),
+        GitRef::Revision(name) => fetch::GitRef::guess(name),
         GitRef::Commit(hash) => fetch::GitRef::Commit(hash.parse()?),
         GitRef::Semver { range, tag_prefix } => fetch::GitRef::Semver(TagRange {
             range: range.parse()?,

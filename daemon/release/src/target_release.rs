@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lockstep_model::ChartRevision;
-use lockstep_sync::Inherited;
+use lockstep_sync::{Inherited, Object};
 
 use crate::{builder::BuiltRelease, objects::BuiltObjects, plans::ReleasePlans};
 
@@ -31,6 +31,16 @@ impl TargetRelease {
             charts: Vec::new(),
             inherited: Arc::default(),
         }
+    }
+
+    /// What it has beside its members: the objects of hooks and plans, and other tools' own.
+    pub fn non_members(&self) -> impl Iterator<Item = &Object> {
+        let of_tools = self
+            .objects
+            .import_inputs
+            .iter()
+            .filter(|it| it.is_of_tool());
+        self.plans.applied().chain(of_tools.map(|it| &it.object))
     }
 
     /// The release's input digest.

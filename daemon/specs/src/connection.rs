@@ -10,7 +10,9 @@ use kube::config::{InClusterError, Kubeconfig};
 use lockstep_api::{Access, KeyRef, LookupError, Reason, TargetCluster};
 use lockstep_transport::{ClientEnvironment, InvalidKubeconfig, client_config};
 
-use crate::{KubeconfigText, OwnCluster, RuleViolation, Rules, Specs, blocking::off_thread};
+use crate::{
+    KubeconfigText, OwnCluster, RuleViolation, Rules, Specs, argo_cluster, blocking::off_thread,
+};
 
 /// The keys that Cluster API, Flux and most other tools keep a kubeconfig under.
 const USUAL_KEYS: [&str; 3] = ["value", "value.yaml", "kubeconfig"];
@@ -124,8 +126,13 @@ pub fn connection(cluster: &TargetCluster, specs: &Specs) -> Result<Connection, 
 fn in_secret(specs: &Specs, namespace: &str, at: &KeyRef) -> Result<KubeconfigText, LookupError> {
     let secret = specs.data.secret(namespace, &at.name)?;
     let usual = || USUAL_KEYS.into_iter().find(|key| secret.get(key).is_some());
-    let key = at.key.as_deref().or_else(usual).unwrap_or(USUAL_KEYS[0]);
-    secret.text(key).map(KubeconfigText::from)
+    let key = at.key.as_deref().or_else(usual);
+    match argo_cluster::kubeconfig(secret).filter(|_| key.is_none()) {
+        Some(text) => Ok(text),
+        None => secret
+            .text(key.unwrap_or(USUAL_KEYS[0]))
+            .map(KubeconfigText::from),
+    }
 }
 
 impl Connection {

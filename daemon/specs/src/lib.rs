@@ -2,6 +2,7 @@
 //!
 //! A configuration folder or a hub produces it, and the controller cannot tell which.
 
+mod argo_cluster;
 mod blocking;
 mod connection;
 mod edit;

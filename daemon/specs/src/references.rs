@@ -20,7 +20,7 @@ pub fn of_set(set: &RootSyncSet) -> Vec<Reference> {
     let vars = build
         .vars_from
         .iter()
-        .map(|from| named(from, |to| &to.name));
+        .map(|from| named(&from.data, |to| &to.name));
     let values = helm.into_iter().flat_map(|helm| &helm.values_from);
     secrets
         .map(|secret| (DataKind::Secret, &secret.name))
@@ -44,7 +44,7 @@ pub fn of_cluster(cluster: &TargetCluster) -> Option<Reference> {
     Some((DataKind::Secret, key))
 }
 
-fn named<R: Clone>(data: &DataRef<R>, name: fn(&R) -> &Name) -> (DataKind, &Name) {
+fn named<R>(data: &DataRef<R>, name: fn(&R) -> &Name) -> (DataKind, &Name) {
     match data {
         DataRef::Secret(secret) => (DataKind::Secret, name(secret)),
         DataRef::ConfigMap(config_map) => (DataKind::ConfigMap, name(config_map)),

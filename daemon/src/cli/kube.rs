@@ -47,6 +47,26 @@ impl KubeArgs {
         tokio::task::spawn_blocking(move || args.load()).await?
     }
 
+    /// The one file that it reads and the context in that, for a daemon on this machine to use too.
+    pub fn file_and_context(&self) -> Option<(PathBuf, String)> {
+        let mut paths = self
+            .kubeconfig
+            .clone()
+            .map_or_else(usual_paths, |it| vec![it]);
+        paths.retain(|path| path.exists());
+        let context = self
+            .context
+            .clone()
+            .or(self.kubeconfig().ok()??.current_context)?;
+        let has_context = |path: &&PathBuf| {
+            read(path).is_ok_and(|it| it.contexts.iter().any(|it| it.name == context))
+        };
+        Some((
+            std::path::absolute(paths.iter().find(has_context)?).ok()?,
+            context,
+        ))
+    }
+
     fn load(&self) -> Result<kube::Config, Error> {
         let mut config = match self.kubeconfig()? {
             Some(kubeconfig) => self.choose_context(&kubeconfig)?,

@@ -11,8 +11,10 @@ mod diff;
 mod direct;
 mod edit;
 mod error;
+mod evaluate_jsonnet;
 #[cfg(test)]
 mod examples;
+mod fleet;
 mod function_runner;
 mod get;
 mod health;
@@ -117,6 +119,9 @@ pub fn command() -> clap::Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    if env::args_os().skip(1).eq([lockstep_jsonnet::COMMAND]) {
+        return evaluate_jsonnet::run().into();
+    }
     let Cli { command, log } = Cli::parse_from(arguments());
     log.init();
     let Err(error) = execute(command) else {

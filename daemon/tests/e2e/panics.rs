@@ -132,12 +132,14 @@ impl Rig {
             goal: Goal::Deploy(release.clone()),
             policy: set
                 .policy(
+                    "spoke",
                     None,
                     &set.spec.apply.namespace,
                     &lockstep_api::FleetPolicy::default(),
                 )
                 .into(),
             paused: false,
+            shadow: None,
             soaks: false,
             plans: Vec::new(),
             trigger: None,

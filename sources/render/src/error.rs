@@ -65,6 +65,8 @@ pub enum Reason {
     KustomizeFailed,
     /// A chart cannot be rendered.
     HelmFailed,
+    /// A Jsonnet file cannot be evaluated.
+    JsonnetFailed,
     /// The `helm` program is not installed.
     HelmNotFound,
     /// A KRM function failed, or refused the objects.
@@ -91,6 +93,7 @@ impl Reason {
             Self::DecryptionFailed => "DecryptionFailed",
             Self::KustomizeFailed => "KustomizeFailed",
             Self::HelmFailed => "HelmFailed",
+            Self::JsonnetFailed => "JsonnetFailed",
             Self::HelmNotFound => "HelmNotFound",
             Self::FunctionFailed => "FunctionFailed",
             Self::FunctionRunnerUnavailable => "FunctionRunnerUnavailable",

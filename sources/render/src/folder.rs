@@ -1,9 +1,11 @@
 //! What kind of folder this is, and the search for the files of one that holds manifests.
 
 use crate::{
-    ContentId, Entry, Error, Reason, Result, TreePath,
+    ContentId, Conventions, Entry, Error, Reason, Result, TreePath,
     context::Context,
     ignore_rules::{self, IgnoreRules},
+    jsonnet,
+    source_ignore::{self, SourceIgnore},
     tree::Files,
     unreadable,
 };
@@ -43,13 +45,13 @@ impl Format {
 
 /// One result of [`search`].
 pub(crate) enum Found {
-    /// A YAML or JSON file.
+    /// A YAML, JSON or Jsonnet file.
     File(TreePath, ContentId),
     /// A subfolder that is written for a tool. It was not entered.
     Folder(TreePath, Format),
 }
 
-/// The YAML and JSON files in and below `folder`, in the order of their names.
+/// The files of manifests in and below `folder`, in the order of their names.
 pub(crate) fn search(context: &Context, folder: &TreePath) -> Result<Vec<Found>> {
     Search {
         context,
@@ -75,45 +77,75 @@ struct Search<'a> {
     found: Vec<Found>,
 }
 
+/// What is passed over in one folder.
+struct Ignored {
+    own: IgnoreRules,
+    flux: SourceIgnore,
+}
+
 impl Search<'_> {
     fn start(mut self, folder: &TreePath) -> Result<Vec<Found>> {
-        self.enter(folder, &IgnoreRules::above(&self.context.source, folder)?)?;
+        let above = Ignored {
+            own: IgnoreRules::above(&self.context.source, folder)?,
+            flux: SourceIgnore::above(self.context, folder)?,
+        };
+        self.enter(folder, &above)?;
         Ok(self.found)
     }
 
-    fn enter(&mut self, folder: &TreePath, above: &IgnoreRules) -> Result<()> {
+    fn enter(&mut self, folder: &TreePath, above: &Ignored) -> Result<()> {
         let files = &self.context.source;
-        let mut ignored = above.with(files, folder, ignore_rules::FILE_NAME)?;
+        let mut own = above.own.with(files, folder, ignore_rules::FILE_NAME)?;
         if self.in_package {
-            ignored = ignored.with(files, folder, PACKAGE_IGNORE)?;
+            own = own.with(files, folder, PACKAGE_IGNORE)?;
         }
-        self.walk(folder, &ignored)
+        let flux = above.flux.with(self.context, folder)?;
+        self.walk(folder, &Ignored { own, flux })
     }
 
-    fn walk(&mut self, folder: &TreePath, ignored: &IgnoreRules) -> Result<()> {
-        let files = &self.context.source;
-        for (path, entry) in files.list(folder, may_hold_manifests)? {
+    fn walk(&mut self, folder: &TreePath, ignored: &Ignored) -> Result<()> {
+        let Context {
+            source: files,
+            spec,
+            ..
+        } = self.context;
+        let is_flux = spec.conventions == Conventions::Flux;
+        let filter = if is_flux {
+            is_read_by_flux
+        } else {
+            may_hold_manifests
+        };
+        for (path, entry) in files.list(folder, filter)? {
             let may_be_folder = !matches!(entry, Entry::File(_));
-            if self.context.spec.exclude.contains(&path) || ignored.matches(&path, may_be_folder) {
+            if spec.exclude.contains(&path) || ignored.own.matches(&path, may_be_folder) {
                 continue;
             }
+            let is_ignored = ignored.flux.matches(&path, may_be_folder);
             match entry {
-                Entry::File(id) if is_manifest_name(path.name()) => {
-                    self.found.push(Found::File(path, id));
-                }
-                Entry::File(_) => unreadable::check_file(files, &path)?,
                 // For most folders, one look saves asking for each of those files.
                 Entry::Folder if files.list(&path, is_marker_or_ignore_file)?.is_empty() => {
                     self.walk(&path, ignored)?;
                 }
                 Entry::Folder => match self.format(&path)? {
-                    Format::Plain => self.enter(&path, ignored)?,
+                    format if is_ignored || format == Format::Plain => {
+                        self.enter(&path, ignored)?
+                    }
+                    Format::Chart | Format::Package if is_flux => self.enter(&path, ignored)?,
                     format => self.found.push(Found::Folder(path, format)),
                 },
+                _ if is_ignored => {}
+                Entry::File(id) if self.reads(path.name()) => {
+                    self.found.push(Found::File(path, id))
+                }
+                Entry::File(_) => unreadable::check_file(files, &path)?,
                 Entry::Unusable(why) => return Err(Error::new(Reason::InvalidPath, why)),
             }
         }
         Ok(())
+    }
+
+    fn reads(&self, name: &str) -> bool {
+        is_manifest_name(name) || (!self.in_package && jsonnet::is_program(name))
     }
 
     fn format(&self, folder: &TreePath) -> Result<Format> {
@@ -130,7 +162,12 @@ impl Search<'_> {
 }
 
 fn is_marker_or_ignore_file(name: &str, _: &Entry) -> bool {
-    [ignore_rules::FILE_NAME, PACKAGE_IGNORE].contains(&name)
+    [
+        ignore_rules::FILE_NAME,
+        source_ignore::FILE_NAME,
+        PACKAGE_IGNORE,
+    ]
+    .contains(&name)
         || MARKER_FILES.iter().any(|(marker, _)| *marker == name)
 }
 
@@ -147,6 +184,13 @@ fn may_hold_manifests(name: &str, entry: &Entry) -> bool {
             is_manifest_name(name)
                 || !(name.starts_with('.') || has_extension(name, &DOCUMENTS_AND_SCRIPTS))
         }
+    }
+}
+
+fn is_read_by_flux(name: &str, entry: &Entry) -> bool {
+    match entry {
+        Entry::Folder => name != ".git",
+        _ => matches!(name.rsplit_once('.'), Some((_, "yaml" | "yml"))),
     }
 }
 

@@ -28,8 +28,8 @@ pub trait BuildContext {
     /// The `helm` program.
     fn helm(&self) -> &Path;
 
-    /// Told when the build is about to wait for that program.
-    fn before_helm(&self) {}
+    /// Told when the build is about to wait for Helm or Jsonnet.
+    fn before_program(&self) {}
 
     /// Has the function `image` turn one `ResourceList` into another.
     fn evaluate(&self, image: &str, resource_list: Vec<u8>) -> Result<Vec<u8>>;

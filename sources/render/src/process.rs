@@ -121,6 +121,14 @@ pub(crate) async fn run(
         .map_err(|_| Failure::TimedOut(limits.time))?
 }
 
+/// Waits for `runs` on a build's own thread.
+pub(crate) fn block_on(
+    runs: impl Future<Output = Result<Finished, Failure>>,
+) -> Result<Finished, Failure> {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_all().build()?.block_on(runs)
+}
+
 #[cfg(target_os = "linux")]
 fn limit_memory(pid: Pid, bytes: u64) {
     use rustix::process::{Resource, Rlimit, prlimit};

@@ -6,13 +6,13 @@ use serde_json::Value;
 use sha2::Digest;
 
 use crate::{
-    BuildContext, Capabilities, Destination, Entry, Error, Manifest, Reason, Remote, RenderedChart,
-    Result, Secrets, Spec, Tree, TreePath,
+    BuildContext, Capabilities, CommonMetadata, ContentId, Conventions, Destination, Entry, Error,
+    Manifest, Reason, Remote, RenderedChart, Result, Secrets, Spec, Tree, TreePath,
     context::Context,
     document::Document,
     folder::{self, Format, Found},
     helm::{self, ChartFolder},
-    kpt, kustomize,
+    jsonnet, kpt, kustomize,
     plain::{ParsedFiles, PlainReader},
     tree::ReadSet,
     variables::UsedVariables,
@@ -59,7 +59,7 @@ pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
     if let Some(previous) = previous {
         context.secrets.replace(previous.secrets.clone());
     }
-    let outcome = build(&context, &mut plain);
+    let outcome = build(&context, &mut plain).and_then(|it| with_metadata(&context, it));
     let secrets = context.secrets.take();
     let mut charts = context.charts.take();
     for chart in &mut charts {
@@ -153,14 +153,27 @@ fn build(context: &Context, plain: &mut PlainReader) -> Result<Vec<Manifest>> {
                 "there are settings for Helm, but no Chart.yaml here and no build.helm.chart",
             );
         }
+        (Found::Folder(_, Format::Kustomization), None)
+            if matches!(spec.conventions, Conventions::Flux | Conventions::ArgoCd) =>
+        {
+            return finish(context, || {
+                kustomize::build_edited(context, &folder, &spec.overlay)
+            });
+        }
+        (Found::Folder(_, Format::Plain), None) if spec.conventions == Conventions::Flux => {
+            return finish(context, || build_as_kustomization(context, &folder));
+        }
         (Found::Folder(_, Format::Kustomization), None) => {
             return finish(context, || {
                 kustomize::build(context, &folder, overlay.as_ref())
             });
         }
         (Found::Folder(_, format), _) => build_folder(context, plain, &folder, format)?,
+        (Found::File(path, _), Some(_)) if helm::values_files(context)?.contains(&path) => {
+            Vec::new()
+        }
         (Found::File(path, id), chart) => {
-            let manifests = plain.read(context, &path, id)?;
+            let manifests = read_file(context, plain, &path, id)?;
             if manifests.is_empty() && chart.is_none() && plain.skipped_part_of(&path) {
                 let message = "the path names this file, but it is not a Kubernetes manifest";
                 return Err(Error::new(Reason::InvalidManifest, message).at(&source.origin(&path)));
@@ -182,6 +195,56 @@ fn build(context: &Context, plain: &mut PlainReader) -> Result<Vec<Manifest>> {
             .map(|manifest| manifest.to_document(&context.budget));
         kustomize::overlay(context, &folder, documents.collect::<Result<_>>()?, &fields)
     })
+}
+
+fn read_file(
+    context: &Context,
+    plain: &mut PlainReader,
+    path: &TreePath,
+    id: ContentId,
+) -> Result<Vec<Manifest>> {
+    if jsonnet::is_program(path.name()) {
+        finish(context, || jsonnet::build(context, path))
+    } else {
+        plain.read(context, path, id)
+    }
+}
+
+fn build_as_kustomization(context: &Context, folder: &TreePath) -> Result<Vec<Document>> {
+    let found = folder::search(context, folder)?;
+    let resources = found.iter().filter_map(|found| {
+        let (Found::File(path, _) | Found::Folder(path, _)) = found;
+        Some(format!("./{}", path.below(folder)?))
+    });
+    let mut fields = context.spec.overlay.clone();
+    fields.insert("resources".to_owned(), resources.collect());
+    kustomize::build_generated(context, folder, &Value::Object(fields).into())
+}
+
+fn with_metadata(context: &Context, manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
+    let CommonMetadata {
+        labels,
+        annotations,
+    } = &context.spec.common_metadata;
+    if labels.is_empty() && annotations.is_empty() {
+        return Ok(manifests);
+    }
+    context.budget.restart_objects();
+    let mut marked = Vec::with_capacity(manifests.len());
+    for manifest in manifests {
+        marked.extend(finish(context, || {
+            let mut document = manifest.to_document(&context.budget)?;
+            for (field, pairs) in [("labels", labels), ("annotations", annotations)] {
+                for (key, value) in pairs {
+                    if let Some(map) = document.node.mapping_at(&["metadata", field]) {
+                        map.insert(key.clone(), Value::from(&**value).into());
+                    }
+                }
+            }
+            Ok(vec![document])
+        })?);
+    }
+    Ok(marked)
 }
 
 /// Runs a builder and turns its documents into text, which frees the memory that it worked in.
@@ -212,7 +275,7 @@ fn build_folder(
             for found in folder::search(context, folder)? {
                 manifests.extend(match found {
                     Found::File(path, _) if values_files.contains(&path) => continue,
-                    Found::File(path, id) => plain.read(context, &path, id)?,
+                    Found::File(path, id) => read_file(context, plain, &path, id)?,
                     Found::Folder(path, format) => build_folder(context, plain, &path, format)?,
                 });
             }

@@ -70,6 +70,12 @@ impl Secrets {
         self.0.extend(other.0.iter().cloned());
     }
 
+    /// Whether `value` is one of them.
+    pub fn contains(&self, value: &str) -> bool {
+        let value = value.trim();
+        self.0.contains(&(Reverse(value.len()), value.to_owned()))
+    }
+
     /// False if [`Self::redact`] would change neither `json` nor any value in it.
     pub fn may_be_in(&self, json: &str) -> bool {
         self.0.iter().any(|(_, secret)| json.contains(secret))

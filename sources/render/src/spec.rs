@@ -1,7 +1,11 @@
 //! What to build, with every variable and reference already resolved.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
+use lockstep_jsonnet::Argument;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -21,6 +25,24 @@ pub struct Spec {
     /// Fields of a kustomization to lay over the objects, with paths relative to `path`.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub overlay: Map<String, Value>,
+    /// Labels and annotations for every object.
+    #[serde(skip_serializing_if = "is_default")]
+    pub common_metadata: CommonMetadata,
+    /// Whose way of building to follow.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conventions: Conventions,
+    /// Has the caller replace Flux's variables too: see [`crate::substitution`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub substitute: bool,
+    /// Has a search for manifests follow `.sourceignore` files.
+    #[serde(skip)]
+    pub source_ignore: bool,
+    /// Lines that follow those of all `.sourceignore` files, with paths from the root.
+    #[serde(skip)]
+    pub ignore: Vec<String>,
+    /// What Jsonnet files are given.
+    #[serde(skip)]
+    pub jsonnet: JsonnetSpec,
     /// Lets a kustomization read files above its own folder. That decides only whether it builds.
     #[serde(skip)]
     pub unrestricted_files: bool,
@@ -30,6 +52,53 @@ pub struct Spec {
     /// The keys for files that SOPS has encrypted.
     #[serde(skip)]
     pub keys: Keys,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Whose way of building to follow, where the tools differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub enum Conventions {
+    /// An overlay is a kustomization around what is at the path.
+    #[default]
+    Lockstep,
+    /// An overlay edits the kustomization at the path. A folder without one is given one, with its
+    /// YAML files as resources.
+    Flux,
+    /// An overlay edits the kustomization at the path.
+    ArgoCd,
+    /// As Lockstep's own.
+    ConfigSync,
+}
+
+/// Labels and annotations for the objects themselves, and not for their templates.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct CommonMetadata {
+    /// The labels.
+    pub labels: BTreeMap<String, String>,
+    /// The annotations.
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// What Jsonnet files are given. `Debug` shows no values.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct JsonnetSpec {
+    /// The values of `std.extVar`.
+    pub ext_vars: Vec<Argument>,
+    /// The arguments of a file that is a function.
+    pub tlas: Vec<Argument>,
+    /// Folders to import from. A later one wins.
+    pub libs: Vec<TreePath>,
+}
+
+impl fmt::Debug for JsonnetSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JsonnetSpec")
+            .field("libs", &self.libs)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Spec {

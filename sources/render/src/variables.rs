@@ -25,13 +25,21 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A short text can repeat a long value many times. No server takes an object of this size.
-const MAX_INSERTED: usize = 8 << 20;
+pub(crate) const MAX_INSERTED: usize = 8 << 20;
 
 /// The references in `text`, malformed ones included. `${vars.join()}` belongs to a script.
 fn references(text: &str) -> impl Iterator<Item = Captures<'_>> {
     REFERENCE
         .captures_iter(text)
         .filter(|found| found.name("call").is_none())
+}
+
+/// The length of the reference that `text` starts with, if it does.
+pub(crate) fn reference_at_start(text: &str) -> Option<usize> {
+    let rest = text.trim_start_matches('$').strip_prefix('{')?;
+    let is_likely = rest.starts_with("vars.") || rest.starts_with("cluster.");
+    let found = is_likely.then(|| REFERENCE.find(text))??;
+    (found.start() == 0).then_some(found.end())
 }
 
 /// Whether a file is worth parsing for references.
@@ -133,7 +141,7 @@ pub(crate) fn references_in(value: &Value) -> Vec<String> {
 }
 
 /// Changes `text` so that a replacement leaves the references that pass `filter` as they are now.
-pub(crate) fn escape(text: &str, filter: impl Fn(&str) -> bool) -> String {
+pub fn escape(text: &str, filter: impl Fn(&str) -> bool) -> String {
     let (mut escaped, mut copied) = (String::new(), 0);
     for found in references(text).filter(|found| filter(without_escape(found))) {
         let start = found.get_match().start();

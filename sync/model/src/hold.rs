@@ -39,6 +39,8 @@ pub enum HoldCause {
     Recreate,
     /// The objects were found by their label, and no inventory proves that they are the set's.
     Unproven,
+    /// The objects have a mark that asks for approval.
+    Marked,
     /// This set has never been built, and may be meant to take the objects over.
     UnbuiltSet(String),
     /// A step of this plan would delete them.
@@ -55,6 +57,7 @@ impl fmt::Display for HoldCause {
             Self::Kinds(kinds) => write!(f, "deleting a {} needs approval", listed(kinds)),
             Self::Recreate => f.write_str("recreating needs approval"),
             Self::Unproven => f.write_str("the inventory that proved them the set's was lost"),
+            Self::Marked => f.write_str("a sync option of Argo CD asks for confirmation"),
             Self::UnbuiltSet(set) => write!(f, "set {set} cannot be built, and may declare them"),
             Self::Plan(plan) => write!(f, "plan {plan} would delete them"),
         }

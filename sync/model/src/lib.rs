@@ -20,7 +20,8 @@ pub use hold::{Hold, HoldCause};
 pub use key::{GroupKind, KeyParts, ObjectKey};
 pub use policy::{
     Account, Adopt, Approvals, CompiledRule, CountOrPercent, DeletionPolicy, DriftMode, HealthRule,
-    IgnoreRule, InvalidRule, NamedRule, Policy, PrunePolicy, RemovalMode, Scope, Validation,
+    IgnoreRule, InvalidRule, NamedRule, ObjectName, Policy, PrunePolicy, RemovalMode, Scope,
+    Validation,
 };
 pub use record::{
     Caution, ChartRevision, DeleteHooks, Gap, HookObject, PeerFailure, PlanRun, PlanTrigger,

@@ -10,7 +10,7 @@ use similar::TextDiff;
 
 use crate::{
     Action, Desired, ObjectOutcome, Prediction, Report, ShortDigest, Target,
-    object::well_known::SECRET,
+    object::{marks, well_known::SECRET},
 };
 
 /// After this long, the diff of two huge objects stops looking for the shortest form.
@@ -35,6 +35,8 @@ pub struct ObjectDiff {
     /// Equal for two patches that give the same fields the same old and new values, whatever else
     /// their objects hold.
     pub digest: ShortDigest,
+    /// The paths that change, but for the marks by which tools track an object.
+    pub fields: Vec<String>,
 }
 
 impl Target {
@@ -64,6 +66,8 @@ impl ObjectDiff {
     fn new(prediction: Prediction, conceal: &impl Fn(&str) -> String) -> Self {
         let mut outcome = prediction.outcome.clone();
         let (mut before, mut after) = sides::of(prediction);
+        // Before the masks, which may make two values look alike.
+        let fields = untracked_changes(&before, &after);
         if outcome.key.kind.as_pair() == SECRET {
             mask::secret(&mut before, &mut after);
         }
@@ -83,8 +87,25 @@ impl ObjectDiff {
             outcome,
             hunks: lines.unified_diff().to_string(),
             digest: ShortDigest::of_json(&changes),
+            fields,
         }
     }
+}
+
+fn untracked_changes(before: &Value, after: &Value) -> Vec<String> {
+    let [before, after] = [before, after].map(|object| {
+        let mut object = object.clone();
+        for map in ["labels", "annotations"] {
+            let marks = object["metadata"][map].as_object().into_iter().flatten();
+            let rest = marks.filter(|(name, _)| !marks::is_for_tracking(name));
+            object["metadata"][map] = rest.map(|(name, value)| (name, value.clone())).collect();
+        }
+        object
+    });
+    let mut changes = Vec::new();
+    compare(&before, &after, &mut Vec::new(), &mut changes);
+    let paths = changes.into_iter().map(|(path, ..)| path.join("/"));
+    paths.map(|path| format!("/{path}")).collect()
 }
 
 fn yaml(object: &Value) -> String {

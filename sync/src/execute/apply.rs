@@ -118,13 +118,16 @@ impl Run<'_> {
                 awaited.extend(depends_on.iter().cloned());
             }
         }
-        for key in &awaited {
-            if let Err(error) = self.await_ready(key).await {
-                self.fail(error);
-                return false;
-            }
+        let tasks = batch.tasks.iter().map(|task| &task.write);
+        let of_stage = tasks.filter(|it| it.placed.stage == stage && it.cause == Cause::Release);
+        if let Some(wave) = of_stage.map(|it| it.placed.wave).max()
+            && !self
+                .await_waves_before(wave, |key| batch.blocked.contains(key))
+                .await
+        {
+            return false;
         }
-        true
+        self.await_all(&Vec::from_iter(awaited)).await
     }
 
     /// Records what is about to be written, so that a crash can neither leave an object untracked

@@ -37,6 +37,31 @@ impl Run<'_> {
         }
     }
 
+    /// Waits for the objects of the sync waves below `wave`, and tells whether all are ready. One that
+    /// `is_blocked` will not be, and its failure is in the report already.
+    pub(super) async fn await_waves_before(
+        &mut self,
+        wave: i32,
+        is_blocked: impl Fn(&ObjectKey) -> bool,
+    ) -> bool {
+        let earlier = self.waves.take_before(wave);
+        if earlier.iter().any(is_blocked) {
+            return false;
+        }
+        !self.policy.wait || self.await_all(&earlier).await
+    }
+
+    /// Tells whether all became ready.
+    pub(super) async fn await_all(&mut self, keys: &[ObjectKey]) -> bool {
+        for key in keys {
+            if let Err(error) = self.await_ready(key).await {
+                self.fail(error);
+                return false;
+            }
+        }
+        true
+    }
+
     /// Waits until the terminating objects from index `first` on are gone, but not for long: a
     /// finalizer that never finishes must not keep the rest.
     pub(super) async fn await_deletions(&self, first: usize) {

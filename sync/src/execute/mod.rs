@@ -34,7 +34,7 @@ use crate::{
     claim::Claims,
     client::{Client, Priority, WINDOW},
     inventory::Inventory,
-    plan::{Facts, Observed},
+    plan::{Facts, Observed, Waves},
     view::View,
 };
 
@@ -65,6 +65,8 @@ pub(crate) struct Run<'a> {
     pub(crate) neighbours: &'a mut Neighbours,
     /// The objects of the release that are no members.
     pub(crate) non_members: Vec<Object>,
+    /// The objects of lower sync waves that have not been waited for yet.
+    pub(crate) waves: Waves,
     pub(crate) report: Report,
     /// Whether a prune waits for the release to become healthy.
     pub(crate) awaits_health: bool,

@@ -12,7 +12,7 @@ use crate::{
     inventory::{self, Membership},
     object::well_known::{CRD, NAMESPACE},
     plan::{
-        self, ChangeSet, DriftCandidate, Observed, Placed, PruneCause, PruneContext, Prunes,
+        self, ChangeSet, DriftCandidate, Observed, Placed, PruneCause, PruneContext, Prunes, Waves,
         scope_violation,
     },
 };
@@ -28,7 +28,7 @@ impl Run<'_> {
         }
         self.non_members = plan::non_members(desired);
         let mut objects = Cow::Borrowed(&*desired.objects);
-        if self.non_members.len() > desired.step_objects.len() {
+        if self.non_members.len() > desired.non_members.len() {
             objects
                 .to_mut()
                 .retain(|it| it.directives().unmanaged.is_none());
@@ -71,6 +71,10 @@ impl Run<'_> {
             retained = plan::keep_membership(&mut placed, shared, self.inventory);
         }
         placed.retain(|placed| left.iter().all(|it| it.key != placed.key));
+        if !self.policy.update_chart_crds {
+            plan::only_create(&mut placed, shared);
+        }
+        let waves = Waves::of(&placed, desired.last_wave);
         let mut changes = run_over(placed.len(), || {
             plan::plan_writes(placed, applied, self.facts(&observed))
         });
@@ -88,6 +92,10 @@ impl Run<'_> {
         }
         changes.plan_handovers();
         (changes.postponed, changes.retained, changes.left) = (postponed, retained, left);
+        changes.waves = waves;
+        if let Some(last) = desired.last_wave {
+            changes.stop_after(last);
+        }
         changes
     }
 
@@ -261,13 +269,19 @@ impl Run<'_> {
         (observed, missing)
     }
 
-    /// The superseded ConfigMaps and Secrets, for as long as a member is not healthy.
+    /// The superseded ConfigMaps and Secrets, and what is marked to go last, for as long as a member is not healthy.
     fn still_needed(
         &self,
         undeclared: &[ObjectKey],
         declared: &HashSet<&ObjectKey>,
     ) -> HashSet<ObjectKey> {
-        let superseded = plan::keep::superseded(undeclared, declared);
+        let mut superseded = plan::keep::superseded(undeclared, declared);
+        let goes_last = |key: &&ObjectKey| {
+            let entry = self.inventory.get(key);
+            let live = entry.and_then(|entry| self.view.live(key, &entry.version));
+            live.is_some_and(|live| live.is_pruned_last)
+        };
+        superseded.extend(undeclared.iter().filter(goes_last).cloned());
         let is_unhealthy = |key: &&ObjectKey| {
             let entry = self.inventory.get(key);
             entry.is_some_and(|entry| self.view.health(key, entry) != Health::Ready)

@@ -71,6 +71,7 @@ impl Writer<'_> {
             || write.placed.object.properties().marked
             || changes_role
             || live.keep_mark.is_some()
+            || live.confirms_deletion
             || matches!(key.kind.as_pair(), CRD | NAMESPACE)
             || needs_confirming(&key.kind, &self.policy.prune);
         Ok(Recreation {

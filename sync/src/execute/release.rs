@@ -23,12 +23,13 @@ impl Run<'_> {
             not_reproducible,
             retained,
             left,
+            waves,
             mut prunes,
         } = changes;
         if !refusals.is_empty() || self.halt.is_cancelled() {
             return false;
         }
-        self.non_members = crate::plan::non_members(desired);
+        (self.non_members, self.waves) = (crate::plan::non_members(desired), waves);
         let written = writes.iter().map(|write| &write.placed.key);
         let written = written.chain(blocked.iter().filter_map(Error::object));
         let written: Vec<_> = written.cloned().collect();
@@ -56,6 +57,14 @@ impl Run<'_> {
         self.report.add_unwritten(unwritten, not_reproducible);
         self.report.outcomes.extend(left);
         if !complete {
+            return false;
+        }
+        if let Some(last) = desired.last_wave {
+            // A hook's run is recorded for its release, which so has to be the current one.
+            self.inventory.edit_record(|record| {
+                record.begin(&desired.release, Timestamp::now());
+            });
+            self.await_waves_before(last, |_| false).await;
             return false;
         }
         if began && !prunes.steps.is_empty() {

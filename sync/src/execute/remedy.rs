@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::failure::{blamed_fields, blames_old_version, is_immutable};
 use crate::{
     client::{ApiError, Client, Request},
-    fields::{self, MANAGER, Obstacle, Ownership},
+    fields::{self, IgnoredField, MANAGER, Obstacle, Ownership},
 };
 
 /// Each field that might be in the way costs a dry run.
@@ -31,8 +31,8 @@ pub(super) struct RemedySearch<'a> {
     pub(super) path: String,
     pub(super) live: &'a Value,
     pub(super) manifest: &'a Value,
-    /// Pointers to the fields that keep their live values, whatever they exclude.
-    pub(super) ignored: &'a [String],
+    /// The fields that keep their live values, whatever they exclude.
+    pub(super) ignored: &'a [IgnoredField],
     /// What the server said to a plain apply, unless it took it.
     pub(super) rejection: Option<&'a ApiError>,
 }
@@ -67,7 +67,7 @@ impl RemedySearch<'_> {
         let blamed = blamed_fields(&error);
         let rejected = fields::predict(self.live, ownership, self.manifest).object;
         let mut obstacles = fields::obstacles(&rejected, ownership, self.manifest, &blamed);
-        obstacles.retain(|obstacle| !self.ignored.iter().any(|it| obstacle.overlaps(it)));
+        obstacles.retain(|obstacle| !self.ignored.iter().any(|it| obstacle.overlaps(&it.live)));
         let mut taken = Vec::new();
         for nearest in obstacles.chunk_by(|a, b| a.distance == b.distance) {
             taken.extend(nearest);

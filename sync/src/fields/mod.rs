@@ -17,7 +17,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 pub(crate) use changes::changed_fields;
-pub(crate) use ignore::{WHOLE_OBJECT, keep_live_value};
+pub(crate) use ignore::{IgnoredField, WHOLE_OBJECT, of_manager};
 pub(crate) use managers::MANAGER;
 pub(crate) use obstacles::{Obstacle, obstacles};
 pub(crate) use ownership::Ownership;
@@ -55,8 +55,10 @@ fn watched<'a>(object: &Value, fields: &'a Value) -> Cow<'a, Value> {
         for switch in [
             "f:approvals",
             "f:paused",
+            "f:pauses",
             "f:pinnedRelease",
             "f:planExecution",
+            "f:shadow",
         ] {
             spec.remove(switch);
         }

@@ -41,14 +41,26 @@ pub(super) fn ends_above(value: &Value, set: &Value, path: &[String]) -> bool {
     if is_leaf(set) {
         return true;
     }
-    let next = match value {
+    descend(value, set, step).is_some_and(|(value, set)| ends_above(value, set, rest))
+}
+
+/// What `set` covers of the part of `value` at `path`.
+pub(super) fn extract_at(value: &Value, set: &Value, path: &[String]) -> Option<Value> {
+    let (value, set) = path
+        .iter()
+        .try_fold((value, set), |(value, set), step| descend(value, set, step))?;
+    Some(extract(value, set))
+}
+
+/// A field or an item of `value`, with the part of `set` that is about it.
+fn descend<'a>(value: &'a Value, set: &'a Value, step: &str) -> Option<(&'a Value, &'a Value)> {
+    match value {
         Value::Array(items) => {
-            let item = step.parse().ok().and_then(|index: usize| items.get(index));
-            item.and_then(|item| Some((item, ItemSteps::parse(set).find(item)?)))
+            let item = items.get(step.parse::<usize>().ok()?)?;
+            Some((item, ItemSteps::parse(set).find(item)?))
         }
         _ => value.get(step).zip(set.get(format!("f:{step}"))),
-    };
-    next.is_some_and(|(value, set)| ends_above(value, set, rest))
+    }
 }
 
 /// Adds the paths of `other` to `set`.

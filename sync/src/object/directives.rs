@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::marks::has_sync_option;
 use crate::ObjectKey;
 
 /// The annotation that keeps an object to the clusters whose labels match it.
@@ -16,29 +17,18 @@ const RECREATE: &str = "lockstep.dev/recreate";
 const TIMEOUT: &str = "lockstep.dev/timeout";
 
 const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
+const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
+const FLUX_FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
 const FLUX_APPLY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 const FLUX_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 const CONFIG_SYNC_MANAGED: &str = "configmanagement.gke.io/managed";
 const HELM_HOOK: &str = "helm.sh/hook";
 
-/// Other tools' annotations that limit when or where an object is applied, and what takes their place.
-const UNSUPPORTED: [(&str, &str); 4] = [
-    (ARGO_HOOK, "move the object to a plan"),
-    (
-        "configmanagement.gke.io/cluster-selector",
-        "use lockstep.dev/cluster-selector",
-    ),
-    (
-        "configsync.gke.io/cluster-name-selector",
-        "use lockstep.dev/cluster-selector",
-    ),
-    (
-        "configmanagement.gke.io/namespace-selector",
-        "declare the object in each namespace",
-    ),
-];
+/// Config Sync copies such an object into many namespaces.
+pub(crate) const NAMESPACE_SELECTOR: &str = "configmanagement.gke.io/namespace-selector";
 
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent annotations")]
 pub(crate) struct Directives {
     /// Objects that must be ready before this one is applied.
     pub(crate) depends_on: Vec<ObjectKey>,
@@ -46,8 +36,12 @@ pub(crate) struct Directives {
     pub(crate) local: bool,
     /// The annotation by which it is no member, and is let go if it was one.
     pub(crate) unmanaged: Option<&'static str>,
-    /// An annotation that a member cannot have, and what to do instead.
-    pub(crate) unsupported: Option<&'static (&'static str, &'static str)>,
+    pub(crate) has_namespace_selector: bool,
+    /// All objects of lower waves must be ready before this one is applied.
+    pub(crate) wave: i32,
+    pub(crate) is_argo_hook: bool,
+    /// Its kind may be missing until the rest of the release is applied.
+    pub(crate) may_lack_kind: bool,
     /// It is created, and then left as it is.
     pub(crate) create_only: bool,
     pub(crate) recreate: Option<bool>,
@@ -59,6 +53,8 @@ impl Directives {
         let selector = |text: &str| crate::parse_selector(text).map_err(|error| error.to_string());
         // Whoever builds the objects selects by it. One that cannot be read must not pass for none.
         read(annotations, CLUSTER_SELECTOR, selector)?;
+        let is_forced =
+            says(&annotations[FLUX_FORCE], "enabled") || has_sync_option(annotations, "Force=true");
         Ok(Self {
             depends_on: read(annotations, DEPENDS_ON, |text| {
                 text.split(',').map(dependency).collect()
@@ -66,15 +62,20 @@ impl Directives {
             .unwrap_or_default(),
             local: read(annotations, LOCAL_CONFIG, |text| Ok(text != "false"))?.unwrap_or(false),
             unmanaged: unmanaged(annotations),
-            unsupported: UNSUPPORTED
-                .iter()
-                .find(|(name, _)| !annotations[name].is_null()),
+            has_namespace_selector: !annotations[NAMESPACE_SELECTOR].is_null(),
+            // As for Argo CD, what is no number is 0.
+            wave: read(annotations, ARGO_WAVE, |text| Ok(text.parse().ok()))?
+                .flatten()
+                .unwrap_or(0),
+            is_argo_hook: annotations[ARGO_HOOK].is_string(),
+            may_lack_kind: has_sync_option(annotations, "SkipDryRunOnMissingResource=true"),
             create_only: annotations[MUTATION] == "ignore"
                 || says(&annotations[FLUX_APPLY], "IfNotPresent"),
             recreate: read(annotations, RECREATE, |text| {
                 text.parse()
                     .map_err(|_| format!("{text:?} is neither \"true\" nor \"false\""))
-            })?,
+            })?
+            .or(is_forced.then_some(true)),
             timeout: read(annotations, TIMEOUT, duration)?,
         })
     }

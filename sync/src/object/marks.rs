@@ -25,6 +25,35 @@ const KEEP_MARKS: [&str; 7] = [
     "helm.sh/resource-policy: keep",
 ];
 
+/// The labels and annotations by which tools know their objects, each by the start of its name.
+const TRACKING_MARKS: [&str; 14] = [
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/managed-by",
+    "applyset.kubernetes.io/part-of",
+    "argocd.argoproj.io/installation-id",
+    "argocd.argoproj.io/instance",
+    "argocd.argoproj.io/tracking-id",
+    "config.k8s.io/owning-inventory",
+    "configmanagement.gke.io/",
+    "configsync.gke.io/",
+    "helm.toolkit.fluxcd.io/name",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "kustomize.toolkit.fluxcd.io/checksum",
+    "kustomize.toolkit.fluxcd.io/name",
+    "meta.helm.sh/",
+];
+
+/// Whether a label or an annotation of this name only says who deploys the object.
+pub(crate) fn is_for_tracking(name: &str) -> bool {
+    TRACKING_MARKS.iter().any(|start| name.starts_with(start))
+}
+
+/// Whether `annotations` have this one of Argo CD's sync options.
+pub fn has_sync_option(annotations: &Value, option: &str) -> bool {
+    let options = annotations["argocd.argoproj.io/sync-options"].as_str();
+    options.is_some_and(|all| all.split(',').any(|it| it.trim() == option))
+}
+
 fn values<'a>(object: &'a Value, name: &'a str) -> impl Iterator<Item = &'a str> {
     ["annotations", "labels"]
         .into_iter()

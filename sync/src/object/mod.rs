@@ -23,6 +23,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 pub use directives::CLUSTER_SELECTOR;
+pub(crate) use directives::NAMESPACE_SELECTOR;
 use lockstep_model::{GroupKind, ObjectKey};
 
 pub(crate) use nulls::drop_refused_null;
@@ -128,6 +129,11 @@ impl Object {
     /// Whether it is a Job with a TTL.
     pub fn expires(&self) -> bool {
         matches!(self.properties().role, Role::Expires)
+    }
+
+    /// Its sync wave, as Argo CD's annotation gives it.
+    pub fn wave(&self) -> i32 {
+        self.directives().wave
     }
 
     /// Its API version, without the group.

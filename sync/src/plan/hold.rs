@@ -34,6 +34,7 @@ pub(crate) enum Risk {
     /// An object of this protected kind would go with it.
     TakesAlong(GroupKind),
     Unproven,
+    Marked,
 }
 
 /// Why so many deletions are too many, if they are. `staying` members remain of `baseline`.
@@ -59,12 +60,14 @@ pub(crate) fn on_deletions(
     holds_all: Option<HoldCause>,
     policy: &PrunePolicy,
 ) -> Option<Hold> {
-    let (mut held, mut kinds, mut unproven) = (Vec::new(), BTreeSet::new(), None);
+    let (mut held, mut kinds) = (Vec::new(), BTreeSet::new());
+    let (mut unproven, mut marked) = (None, None);
     for &(key, uid) in deletions {
         match risks.get(key) {
             _ if needs_confirming(&key.kind, policy) => drop(kinds.insert(key.kind.clone())),
             Some(Risk::TakesAlong(kind)) => drop(kinds.insert(kind.clone())),
             Some(Risk::Unproven) => unproven = Some(HoldCause::Unproven),
+            Some(Risk::Marked) => marked = Some(HoldCause::Marked),
             None if holds_all.is_none() => continue,
             None => {}
         }
@@ -73,7 +76,10 @@ pub(crate) fn on_deletions(
     let kinds = (!kinds.is_empty()).then_some(HoldCause::Kinds(kinds));
     on(
         held,
-        [holds_all, kinds, unproven].into_iter().flatten().collect(),
+        [holds_all, kinds, unproven, marked]
+            .into_iter()
+            .flatten()
+            .collect(),
     )
 }
 

@@ -14,6 +14,7 @@ mod prune;
 mod rebuilt;
 mod shared;
 mod verdict;
+mod waves;
 mod write;
 
 use std::fmt;
@@ -25,8 +26,9 @@ pub(crate) use placed::Placed;
 pub(crate) use postpone::{Postponed, postpone};
 pub(crate) use prune::{Prunes, plan_prunes, undeclared};
 pub(crate) use rebuilt::keep_membership;
-pub(crate) use shared::left_to_owner;
+pub(crate) use shared::{left_to_owner, only_create};
 pub(crate) use verdict::{Dependent, Keep, Prune, Tracking, Verdict};
+pub(crate) use waves::Waves;
 pub(crate) use write::{Cause, DriftCandidate, Write, has_drifted, plan_repair, plan_writes};
 
 use crate::{Action, Drift, Error, Hold, ObjectKey, ObjectOutcome};
@@ -44,7 +46,8 @@ pub struct ChangeSet {
     /// Those of the unchanged that have drifted, and whose applied manifest is not at hand.
     pub(crate) not_reproducible: Vec<Drift>,
     pub(crate) postponed: Vec<Postponed>,
-    /// The members that this build of an applied release lacks.
+    pub(crate) waves: Waves,
+    /// The members that this build of an applied release lacks, and those of later waves.
     pub(crate) retained: Vec<ObjectKey>,
     /// The shared CRDs that have another owner.
     pub(crate) left: Vec<ObjectOutcome>,

@@ -1,5 +1,7 @@
 //! Sorts a release into stages. The objects of one stage are applied at the same time.
 
+use std::collections::BTreeSet;
+
 use ahash::{HashMap, HashMapExt as _};
 
 use super::placed::{Placed, refusal};
@@ -11,7 +13,11 @@ use crate::{
     },
 };
 
-/// The earliest stage of a kind. An object also follows all that it needs or depends on.
+/// More than any wave has.
+const STAGES_PER_WAVE: u32 = 2_000_000;
+const MAX_WAVES: usize = 2000;
+
+/// The earliest stage of a kind in its wave. An object also follows all that it needs or depends on.
 fn earliest_stage(kind: &GroupKind) -> u32 {
     match kind.as_pair() {
         CRD | NAMESPACE => 0,
@@ -36,10 +42,13 @@ fn earliest_stage(kind: &GroupKind) -> u32 {
 
 pub(super) fn assign_stages(placed: &mut [Placed]) -> Result<(), Vec<Error>> {
     let edges = edges(placed)?;
+    let waves = settle_waves(placed, &edges)?;
     let mut followers = vec![Vec::new(); placed.len()];
     let mut waiting_for = Vec::with_capacity(placed.len());
     for (index, Edges { needs, depends_on }) in edges.iter().enumerate() {
-        placed[index].stage = earliest_stage(&placed[index].key.kind);
+        let rank = waves.partition_point(|wave| *wave < placed[index].wave);
+        placed[index].stage = u32::try_from(rank).expect("the waves are few") * STAGES_PER_WAVE
+            + earliest_stage(&placed[index].key.kind);
         placed[index].needs = needs.iter().map(|&need| placed[need].key.clone()).collect();
         needs
             .iter()
@@ -53,6 +62,7 @@ pub(super) fn assign_stages(placed: &mut [Placed]) -> Result<(), Vec<Error>> {
     while let Some(index) = free.pop() {
         for &follower in &followers[index] {
             placed[follower].stage = placed[follower].stage.max(placed[index].stage + 1);
+            placed[follower].wave = placed[follower].wave.max(placed[index].wave);
             waiting_for[follower] -= 1;
             if waiting_for[follower] == 0 {
                 free.push(follower);
@@ -73,6 +83,22 @@ pub(super) fn assign_stages(placed: &mut [Placed]) -> Result<(), Vec<Error>> {
     } else {
         Err(cycles)
     }
+}
+
+/// Moves what the server needs for an object, such as its Namespace, up into that object's wave.
+/// Returns the waves in order.
+fn settle_waves(placed: &mut [Placed], edges: &[Edges]) -> Result<Vec<i32>, Vec<Error>> {
+    for (index, Edges { needs, .. }) in edges.iter().enumerate() {
+        for &need in needs {
+            placed[need].wave = placed[need].wave.min(placed[index].wave);
+        }
+    }
+    let waves: BTreeSet<_> = placed.iter().map(|it| it.wave).collect();
+    if waves.len() > MAX_WAVES {
+        let message = format!("the release has more than the limit of {MAX_WAVES} sync waves");
+        return Err(vec![Error::new(Reason::BadDependency, message)]);
+    }
+    Ok(waves.into_iter().collect())
 }
 
 struct Edges {
@@ -152,7 +178,7 @@ mod tests {
             let namespace = (*kind != "Namespace").then_some("x");
             let metadata = json!({"name": "x", "namespace": namespace, "annotations": {"config.kubernetes.io/depends-on": after}});
             let object = Object::new(&json!({"apiVersion": version, "kind": kind, "metadata": metadata}), "").unwrap();
-            Placed { key: object.key().clone(), object, stage: 0, needs: Vec::new(), ignored: Vec::new() }
+            Placed { key: object.key().clone(), object, stage: 0, wave: 0, needs: Vec::new(), ignored: Vec::new() }
         });
         let mut placed: Vec<_> = placed.collect();
         assign_stages(&mut placed).unwrap();

@@ -11,7 +11,7 @@ use crate::{
     Error, GroupKind, IgnoreRule, Object, ObjectKey, Policy, Reason, Scope,
     cluster::Bounds,
     cluster::discovery::{Kinds, Served},
-    fields::WHOLE_OBJECT,
+    fields::{self, WHOLE_OBJECT},
     object::Role,
 };
 
@@ -30,6 +30,7 @@ pub(crate) fn place(
                 key,
                 object: object.clone(),
                 stage: 0,
+                wave: object.wave(),
                 needs: Vec::new(),
                 ignored: Vec::new(),
             }),
@@ -184,5 +185,8 @@ pub(super) fn ignored_by_rule(
                 key.namespace.as_deref().unwrap_or_default(),
             )
     });
-    matching.flat_map(|rule| rule.paths.iter().cloned())
+    matching.flat_map(|rule| {
+        let managers = rule.managers.iter().map(|name| fields::of_manager(name));
+        rule.paths.iter().cloned().chain(managers)
+    })
 }

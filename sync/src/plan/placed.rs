@@ -11,9 +11,11 @@ pub(crate) struct Placed {
     pub(crate) key: ObjectKey,
     pub(crate) object: Object,
     pub(crate) stage: u32,
+    /// Its sync wave, once that agrees with what it needs.
+    pub(crate) wave: i32,
     /// The objects of the release without which the server would reject this one.
     pub(crate) needs: Vec<ObjectKey>,
-    /// The paths that are left to others once it exists.
+    /// The paths, and the [managers](crate::fields::of_manager), that are left alone once it exists.
     pub(crate) ignored: Vec<String>,
 }
 

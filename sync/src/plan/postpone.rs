@@ -33,7 +33,7 @@ impl Postponed {
     }
 }
 
-/// The objects that have to wait, and all that depend on them.
+/// The objects that have to wait, and all that depend on them or are of later waves.
 pub(crate) fn postpone(
     objects: &[Object],
     kinds: &Kinds,
@@ -48,7 +48,9 @@ pub(crate) fn postpone(
     let has_installer = applied().any(|object| object.properties().may_define_kinds);
     let mut waiting: Vec<_> = applied()
         .filter(|object| {
-            (has_installer || !object.directives().depends_on.is_empty()) && lacks_kind(object)
+            let directives = object.directives();
+            (has_installer || directives.may_lack_kind || !directives.depends_on.is_empty())
+                && lacks_kind(object)
         })
         .collect();
     let mut next = 0;
@@ -62,6 +64,10 @@ pub(crate) fn postpone(
             }
         }
         next += 1;
+    }
+    if let Some(first) = waiting.iter().map(|it| it.wave()).min() {
+        waiting.retain(|it| it.wave() == first);
+        waiting.extend(applied().filter(|it| it.wave() > first));
     }
     let postponed = waiting.into_iter().map(|object| {
         let own = object.key();

@@ -132,6 +132,8 @@ fn hold_on(steps: &[Prune], staying: usize, cause: PruneCause, facts: Facts<'_>)
             .as_ref()
             .map(|it| Risk::TakesAlong(it.kind()));
         let risk = risk.or(is_unproven.then_some(Risk::Unproven));
+        let is_marked = step.live.as_ref().is_some_and(|it| it.confirms_deletion);
+        let risk = risk.or(is_marked.then_some(Risk::Marked));
         risks.extend(risk.map(|risk| (&step.key, risk)));
     }
     let policy = &facts.policy.prune;

@@ -102,8 +102,10 @@ pub(crate) enum Keep {
     /// That set is another daemon's, and can take only what is nobody's.
     #[error("set {0} declares it")]
     WantedBy(SetId),
-    #[error("a hook or a plan of the release applies it")]
-    OfStep,
+    #[error("the release has it as a hook, in a plan, or as another tool's object")]
+    NonMember,
+    #[error("it is paused")]
+    Paused,
     #[error("pods may need it until the release is healthy")]
     Superseded,
     #[error("set {0} has not caught up with its source yet, and may declare it")]
@@ -140,7 +142,7 @@ impl Keep {
             }
             Self::Orphaned
             | Self::Marked(_)
-            | Self::OfStep
+            | Self::NonMember
             | Self::WantedBy(_)
             | Self::SystemNamespace(_)
             | Self::HoldsKept(_) => Tracking::Release,
@@ -170,6 +172,7 @@ impl Keep {
                 | Self::AwaitingPoll(_)
                 | Self::InUse { .. }
                 | Self::Superseded
+                | Self::Paused
         )
     }
 }

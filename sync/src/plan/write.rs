@@ -99,11 +99,11 @@ pub(crate) fn plan_writes(placed: Vec<Placed>, applied: bool, facts: Facts<'_>) 
                 let is_back = live.is_some_and(|live| facts.adopter().is_let_go(&placed.key, live));
                 match (same, entry.ignored == placed.ignored) {
                     (true, true) if is_back => Some(Cause::Release),
-                    (true, true) => drift_cause(entry, live, facts),
+                    (true, true) => drift_cause(&placed.key, entry, live, facts),
                     (false, _) if left_alone => None,
                     (false, _) if applied => {
                         let is_read = !matches!(facts.observed.get(&placed.key), Some(Err(_)));
-                        if is_read && drift_cause(entry, live, facts).is_some() {
+                        if is_read && drift_cause(&placed.key, entry, live, facts).is_some() {
                             let state = DriftState::NotReproducible;
                             let drift = Drift::unexplained(&placed.key, live.is_none(), state);
                             changes.not_reproducible.push(drift);
@@ -154,7 +154,7 @@ pub(crate) fn plan_repair(
             .observed
             .get(&key)
             .and_then(|live| live.as_deref().ok());
-        let Some(cause) = drift_cause(entry, live, facts) else {
+        let Some(cause) = drift_cause(&key, entry, live, facts) else {
             continue;
         };
         let Some(object) = object else {
@@ -171,6 +171,7 @@ pub(crate) fn plan_repair(
                 key,
                 object,
                 stage: entry.stage,
+                wave: 0,
                 needs: Vec::new(),
                 ignored,
             },
@@ -182,9 +183,14 @@ pub(crate) fn plan_repair(
     (changes, not_reproducible)
 }
 
-fn drift_cause(entry: &Entry, live: Option<&Live>, facts: Facts<'_>) -> Option<Cause> {
+fn drift_cause(
+    key: &ObjectKey,
+    entry: &Entry,
+    live: Option<&Live>,
+    facts: Facts<'_>,
+) -> Option<Cause> {
     let mode = facts.policy.drift;
-    let cause = if mode == DriftMode::Report {
+    let cause = if mode == DriftMode::Report || facts.policy.pauses(key) {
         Cause::Check
     } else {
         Cause::Drift
@@ -228,6 +234,9 @@ impl ChangeSet {
             self.blocked
                 .push(Error::about(reason, "apply", key, problem));
         };
+        if cause == Some(Cause::Release) && facts.policy.pauses(key) {
+            return block(Reason::Paused, &"it is paused");
+        }
         let resource = match facts.kinds.get(&key.kind, placed.object.version()) {
             Served::At(resource) | Served::Pending(resource) => Arc::clone(resource),
             Served::Unknown(error) => {

@@ -28,6 +28,8 @@ pub enum StepRules {
         anew: bool,
         /// Whether this is the set's first release here, which may take over a running chart.
         is_install: bool,
+        /// Whether they are awaited after all, as Argo CD does.
+        is_awaited: bool,
     },
 }
 
@@ -77,7 +79,13 @@ impl StepRules {
             JOB | POD => true,
             // It may be bound only for its first consumer, which a later step brings.
             CLAIM => false,
-            _ => self == Self::Plan,
+            _ => !matches!(
+                self,
+                Self::Hook {
+                    is_awaited: false,
+                    ..
+                }
+            ),
         }
     }
 
@@ -134,8 +142,10 @@ impl StepRules {
     }
 }
 
-/// Whether a step applied it, or Helm as a hook.
+/// Whether a step applied it, or Helm or Argo CD as a hook.
 fn is_of_step(live: &Value) -> bool {
     managers::has_manager(live, |name| name == MANAGER)
-        || live["metadata"]["annotations"]["helm.sh/hook"].is_string()
+        || ["helm.sh/hook", "argocd.argoproj.io/hook"]
+            .iter()
+            .any(|name| live["metadata"]["annotations"][name].is_string())
 }

@@ -1,4 +1,4 @@
-//! What a target does for charts alone.
+//! What a target does for charts and their hooks alone.
 
 use ahash::HashMap;
 use tokio_util::sync::CancellationToken;
@@ -8,6 +8,7 @@ use crate::{
     Desired, Object, ObjectKey, Policy, Reader, Reason, Report, ShortDigest,
     client::Priority,
     inventory::{Entry, Membership},
+    object::well_known::NAMESPACE,
 };
 
 /// The hashes of the manifests that a target's members were applied from.
@@ -37,26 +38,40 @@ impl Target {
         AppliedManifests(digests.collect())
     }
 
-    /// Creates those of the shared CRDs that the cluster lacks, ahead of their release, so that its
-    /// hooks can use them.
-    pub async fn create_crds(&mut self, desired: &Desired, cancel: &CancellationToken) -> Report {
+    /// Creates what the cluster lacks of the shared CRDs, and of the Namespaces and CRDs that Argo CD's
+    /// hooks need, ahead of their release.
+    pub async fn create_for_hooks(
+        &mut self,
+        desired: &Desired,
+        cancel: &CancellationToken,
+    ) -> Report {
+        let hooks = desired.non_members.iter();
+        let hooks: Vec<_> = hooks.filter(|it| it.directives().is_argo_hook).collect();
         let is_due = |it: &&Object| {
             let key = it.key().within(None);
-            desired.shared_crds.contains(&key) && self.inventory.get(&key).is_none()
+            let serves = |hook: &&Object| {
+                let namespace = hook.key().namespace.as_ref();
+                let mut kinds = it.definitions().iter().map(|it| &it.kind);
+                (key.kind.as_pair() == NAMESPACE
+                    && key.name == *namespace.unwrap_or(&self.policy.namespace))
+                    || kinds.any(|kind| *kind == hook.key().kind)
+            };
+            (desired.shared_crds.contains(&key) || hooks.iter().any(serves))
+                && self.inventory.get(&key).is_none()
         };
-        let crds = Desired {
+        let needed = Desired {
             objects: desired.objects.iter().filter(is_due).cloned().collect(),
             shared_crds: desired.shared_crds.clone(),
             ..Desired::default()
         };
-        if crds.objects.is_empty() {
+        if needed.objects.is_empty() {
             return Report::default();
         }
         if let Err(error) = self.refresh_view().await {
             return Report::failed(error);
         }
         let mut run = self.run(Priority::Normal, cancel);
-        let mut writes = Box::pin(run.plan(&crds, false)).await.writes;
+        let mut writes = Box::pin(run.plan(&needed, false)).await.writes;
         writes.retain(|write| write.live.is_none());
         Box::pin(run.apply(writes, None)).await;
         let mut report = run.report;

@@ -25,6 +25,7 @@ use crate::{
     execute::{Neighbours, Run},
     health::FollowUp,
     inventory::Inventory,
+    plan::Waves,
     view::View,
 };
 
@@ -92,7 +93,9 @@ impl Target {
         let new = &self.policy;
         self.view_is_stale |= (&old.account, &old.selector, &old.health, &old.fleet_health)
             != (&new.account, &new.selector, &new.health, &new.fleet_health);
-        if (old.drift, &old.ignore, &old.account) != (new.drift, &new.ignore, &new.account) {
+        if (old.drift, &old.ignore, &old.paused, &old.account)
+            != (new.drift, &new.ignore, &new.paused, &new.account)
+        {
             self.drift_log = DriftLog::default();
         }
         self.reassess_all();
@@ -197,6 +200,7 @@ impl Target {
             report: Report::default(),
             neighbours: &mut self.neighbours,
             non_members: Vec::new(),
+            waves: Waves::default(),
             awaits_health: false,
             terminating: Vec::new(),
         }

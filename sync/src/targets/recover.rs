@@ -73,6 +73,20 @@ impl Target {
         Ok(())
     }
 
+    /// Whether the object `live` is labelled as a member of another set, or of an ApplySet.
+    pub fn is_of_other_set(&self, live: &serde_json::Value) -> bool {
+        crate::live::owner_of(live).is_some_and(|owner| *owner != **self.inventory.label())
+    }
+
+    /// Before the first sync: takes the objects that another tool has deployed for the release of this
+    /// input digest, so that no hook runs for it. Writes nothing.
+    pub fn assume_deployed(&mut self, digest: &str) {
+        if !self.record().is_current(digest) {
+            let survivors = Survivors::Release(digest.to_owned());
+            self.inventory.edit_record(|it| it.open_gap(survivors));
+        }
+    }
+
     /// Whether a sync would create no object and change no value.
     async fn is_as(&mut self, desired: &Desired) -> Result<bool> {
         let is_same = |Prediction { before, after, .. }| {

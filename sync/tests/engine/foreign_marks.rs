@@ -61,23 +61,17 @@ async fn an_object_for_if_it_is_not_present_is_created_and_never_updated() {
 }
 
 #[tokio::test]
-async fn a_hook_or_a_selector_of_another_tool_refuses_the_release_by_name() {
+async fn a_namespace_selector_refuses_the_release_by_name() {
     let site = Site::shared().await;
     let mut set = site.open("shop").await;
-    for (name, value) in [
-        ("argocd.argoproj.io/hook", "PostDelete"),
-        ("configmanagement.gke.io/cluster-selector", "production"),
-        ("configsync.gke.io/cluster-name-selector", "eu-1"),
-        ("configmanagement.gke.io/namespace-selector", "tenants"),
-    ] {
-        let report = set
-            .try_sync(&[annotated(site.config_map("app", "1"), name, value)])
-            .await;
+    let name = "configmanagement.gke.io/namespace-selector";
+    let report = set
+        .try_sync(&[annotated(site.config_map("app", "1"), name, "tenants")])
+        .await;
 
-        assert_says(&only_error(&report, Reason::Invalid), &[name]);
-        assert_eq!(
-            site.server.get("ConfigMap", &site.namespace, "app").await,
-            None
-        );
-    }
+    assert_says(&only_error(&report, Reason::Invalid), &[name]);
+    assert_eq!(
+        site.server.get("ConfigMap", &site.namespace, "app").await,
+        None
+    );
 }

@@ -24,9 +24,9 @@ const PLAIN_DIRECTORY: Rule = Rule::new(
     "a Directory source takes neither secretRef nor verify",
 );
 const ONE_GIT_REF: Rule = Rule::new(
-    "[has(self.branch), has(self.tag), has(self.commit), has(self.semver)] \
+    "[has(self.branch), has(self.tag), has(self.revision), has(self.commit), has(self.semver)] \
      .filter(is_set, is_set).size() <= 1",
-    "give at most one of branch, tag, commit and semver",
+    "give at most one of branch, tag, revision, commit and semver",
 );
 const PREFIX_OF_RANGE: Rule = Rule::new(
     "!has(self.tagPrefix) || has(self.semver)",
@@ -43,7 +43,7 @@ const ONE_OCI_REF: Rule = Rule::new(
 pub(super) struct Source {
     /// The kind of source.
     r#type: Type,
-    /// A git repository. Without a branch, tag, commit or semver, its default branch is followed.
+    /// A git repository. Without a branch, tag, revision, commit or semver, its default branch is followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     git: Option<GitSource>,
     /// An OCI artifact. Without a tag, digest or semver, `latest` is followed.
@@ -90,6 +90,9 @@ pub(super) struct Git {
     /// The tag to follow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tag: Option<Text>,
+    /// The branch or the tag to follow, where it is not known which it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    revision: Option<Text>,
     /// The commit to stay at, by all 40 digits of its hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     commit: Option<CommitHash>,
@@ -189,17 +192,22 @@ impl TryFrom<Git> for GitSource {
         if wire.tag_prefix.is_some() && wire.semver.is_none() {
             return Err(PREFIX_OF_RANGE.message);
         }
-        let reference = match (wire.branch, wire.tag, wire.commit, wire.semver) {
-            (None, None, None, None) => GitRef::Head,
-            (Some(branch), None, None, None) => GitRef::Branch(branch),
-            (None, Some(tag), None, None) => GitRef::Tag(tag),
-            (None, None, Some(commit), None) => GitRef::Commit(commit),
-            (None, None, None, Some(range)) => GitRef::Semver {
-                range,
-                tag_prefix: wire.tag_prefix,
-            },
-            _ => return Err(ONE_GIT_REF.message),
-        };
+        let semver = wire.semver.map(|range| GitRef::Semver {
+            range,
+            tag_prefix: wire.tag_prefix,
+        });
+        let given = [
+            wire.branch.map(GitRef::Branch),
+            wire.tag.map(GitRef::Tag),
+            wire.revision.map(GitRef::Revision),
+            wire.commit.map(GitRef::Commit),
+            semver,
+        ];
+        let mut given = given.into_iter().flatten();
+        let reference = given.next().unwrap_or(GitRef::Head);
+        if given.next().is_some() {
+            return Err(ONE_GIT_REF.message);
+        }
         Ok(Self {
             url: wire.url,
             reference,
@@ -220,6 +228,7 @@ impl From<GitSource> for Git {
             url,
             branch: None,
             tag: None,
+            revision: None,
             commit: None,
             semver: None,
             tag_prefix: None,
@@ -233,6 +242,10 @@ impl From<GitSource> for Git {
             },
             GitRef::Tag(tag) => Self {
                 tag: Some(tag),
+                ..head
+            },
+            GitRef::Revision(name) => Self {
+                revision: Some(name),
                 ..head
             },
             GitRef::Commit(commit) => Self {

@@ -1,13 +1,14 @@
 //! The view of one set.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use jiff::Timestamp;
+use lockstep_model::DriftState;
 
 use super::{plans, target::TargetView};
 use crate::{
     Aggregated, Condition, ConditionStatus, ConditionType, NamespacedName, PastRelease, Phase,
-    PlanExecutionStatus, Problem, RootSyncSet, RootSyncSetStatus, SourceStatus, WavePhase,
+    PlanExecutionStatus, Problem, Repair, RootSyncSet, RootSyncSetStatus, SourceStatus, WavePhase,
     WaveStatus,
 };
 
@@ -34,6 +35,8 @@ pub struct SetView {
     pub plan_execution: Option<PlanExecutionStatus>,
     /// The releases that its inventories remember, newest first.
     pub history: Vec<PastRelease>,
+    /// How the other tool's objects in the wanted release differ from those that were imported.
+    pub unimported: Vec<String>,
     /// Whether it is being deleted, and nothing is left to do about that.
     pub finalized: bool,
 }
@@ -141,6 +144,7 @@ impl SetView {
             rollout: RolloutView::default(),
             plan_execution: None,
             history: Vec::new(),
+            unimported: Vec::new(),
             finalized: false,
         }
     }
@@ -203,7 +207,25 @@ impl SetView {
             plans: plans::summary(&self.targets),
             waves: self.rollout.waves.iter().map(WaveView::status).collect(),
             history: self.history.clone(),
+            repairs: self.repairs(),
             targets: self.targets.iter().map(|target| target.status()).collect(),
         }
+    }
+
+    fn repairs(&self) -> Vec<Repair> {
+        let mut events = Vec::new();
+        for target in &self.targets {
+            let repaired = target.recent_drift.iter();
+            let repaired = repaired.filter(|it| it.drift.state == DriftState::Repaired);
+            events.extend(repaired.map(|event| (&target.cluster.name, event)));
+        }
+        events.sort_by_key(|(_, event)| Reverse(event.at));
+        let newest = events.into_iter().take(Repair::KEPT);
+        let repairs = newest.map(|(cluster, event)| Repair {
+            time: event.at,
+            cluster: cluster.clone(),
+            message: event.drift.to_string(),
+        });
+        repairs.collect()
     }
 }

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 use kube::{Api, api::PostParams};
-use lockstep_api::{API_VERSION, Condition, ConditionStatus, ConditionType, Reason, ResourceSpec};
+use lockstep_api::{
+    API_VERSION, Condition, ConditionStatus, ConditionType, Reason, Repair, ResourceSpec,
+};
 use lockstep_specs::hub::{Hub, HubError, HubObject, request};
 use serde_json::json;
 
@@ -50,13 +52,20 @@ pub(super) fn of_set(before: &[Condition], after: &[Condition]) -> Vec<EventText
             (ConditionType::PruneHeld, ConditionStatus::True) => {
                 Some(EventText::warning(&Reason::PruneHeld, message))
             }
-            (ConditionType::Stalled | ConditionType::Drifted, ConditionStatus::True) => {
-                Some(EventText::warning(reason, message))
-            }
+            (
+                ConditionType::Stalled | ConditionType::Drifted | ConditionType::ImportOutdated,
+                ConditionStatus::True,
+            ) => Some(EventText::warning(reason, message)),
             _ => of_pause(was, now),
         }
     });
     news.collect()
+}
+
+/// What is new in a set's repairs, oldest first.
+pub(super) fn of_repairs(before: &[Repair], after: &[Repair]) -> impl Iterator<Item = EventText> {
+    let news = after.iter().rev().filter(|it| !before.contains(it));
+    news.map(|it| EventText::warning(&Reason::Repaired, format!("{}: {}", it.cluster, it.message)))
 }
 
 /// What is new in a cluster's conditions.

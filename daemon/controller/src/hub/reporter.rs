@@ -144,7 +144,8 @@ impl Reporter<'_> {
             return Ok(Some(due));
         }
         let status = summary::of_set(view.status(), before);
-        let news = events::of_set(&before.conditions, &status.conditions);
+        let mut news = events::of_set(&before.conditions, &status.conditions);
+        news.extend(events::of_repairs(&before.repairs, &status.repairs));
         let again = object.write(self.hub, status, &news, wait).await?;
         object.reported = again.is_none().then_some(view);
         Ok(again)

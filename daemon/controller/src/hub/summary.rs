@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lockstep_api::{
-    Condition, ConditionStatus, ConditionType, Phase, Reason, RootSyncSetStatus,
+    Condition, ConditionStatus, ConditionType, Phase, Reason, Repair, RootSyncSetStatus,
     TargetClusterStatus, TargetStatus, UndatedCondition,
 };
 use lockstep_specs::SpecRefusal;
@@ -30,6 +30,16 @@ pub(super) fn of_set(
         .iter_mut()
         .flat_map(|run| &mut run.message);
     why.for_each(|message| shorten(message, MAX_MESSAGE));
+    for repair in &mut status.repairs {
+        shorten(&mut repair.message, MAX_TARGET_MESSAGE);
+    }
+    // A restart makes the daemon forget those before it.
+    let earlier = before
+        .repairs
+        .iter()
+        .filter(|it| !status.repairs.contains(it));
+    status.repairs.extend(earlier.cloned().collect::<Vec<_>>());
+    status.repairs.truncate(Repair::KEPT);
     let mut bytes = 0;
     status.plans.retain(|run| {
         bytes += json_size(run);

@@ -7,7 +7,9 @@ use std::{
 
 use futures::future::{OptionFuture, join_all};
 use jiff::Timestamp;
-use lockstep_api::{ConditionType, NamespacedName, PastRelease, Problem, RolloutView, SetView};
+use lockstep_api::{
+    ConditionType, NamespacedName, PastRelease, Problem, RolloutView, RootSyncSet, SetView,
+};
 use lockstep_decide::{
     rollout::UnmetDependency,
     set::{
@@ -109,7 +111,11 @@ impl SetController {
         let mut next = Some(Event::Deadline);
         while let Some(event) = next {
             let now = Timestamp::now();
-            if self.fold(event, now) {
+            let resumes = has_ended_pause(&self.assignment.set, now);
+            if resumes {
+                self.assign(self.assignment.clone(), now);
+            }
+            if self.fold(event, now) || resumes {
                 self.decide(now);
             }
             self.answer_catch_up(now);
@@ -154,7 +160,11 @@ impl SetController {
         true
     }
 
-    fn assign(&mut self, assignment: Assignment, now: Timestamp) {
+    fn assign(&mut self, mut assignment: Assignment, now: Timestamp) {
+        if has_ended_pause(&assignment.set, now) {
+            let pauses = &mut Arc::make_mut(&mut assignment.set).spec.pauses;
+            pauses.retain(|pause| pause.until > now);
+        }
         let Assignment { set, data, .. } = &assignment;
         self.source.follow(set, data);
         if set.sync_request() != self.assignment.set.sync_request() {
@@ -170,8 +180,9 @@ impl SetController {
                 .as_ref()
                 .map_or(&*set.spec.apply.namespace, BuildSpec::namespace);
             let granted_as = placement.granted_as.as_ref();
-            let policy = set.policy(granted_as, namespace, &assignment.fleet_policy);
-            let mut target = TargetHandle::update(old.remove(key), placement, policy, now);
+            let policy = set.policy(&key.name, granted_as, namespace, &assignment.fleet_policy);
+            let mut target =
+                TargetHandle::update(old.remove(key), placement, policy, set.spec.shadow, now);
             target.start(&assignment, &self.spawner, &self.news);
             target.observe(now);
             let builder = target.builder().filter(|_| !placement.leaving);
@@ -353,6 +364,7 @@ impl SetController {
             rollout: self.rollout.clone(),
             plan_execution: self.trigger.status(),
             history: self.history.clone(),
+            unimported: newest.map(|it| it.unimported.clone()).unwrap_or_default(),
             ..SetView::new(set.key(), set.metadata.generation)
         };
         view.finalized = set.is_deleting() && view.targets.is_empty() && !listing;
@@ -368,6 +380,10 @@ impl SetController {
         log_source_failure(&view, before.as_deref());
         self.status.publish_set(view);
     }
+}
+
+fn has_ended_pause(set: &RootSyncSet, now: Timestamp) -> bool {
+    set.spec.pauses.iter().any(|pause| pause.until <= now)
 }
 
 fn facts(targets: &BTreeMap<NamespacedName, TargetHandle>) -> Vec<&TargetFacts<Release>> {

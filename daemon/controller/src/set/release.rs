@@ -1,6 +1,10 @@
 //! One release of a set: what it is built from, and every cluster's part of it.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Instant,
+};
 
 use futures::{FutureExt as _, future};
 use lockstep_api::{DataStore, NamespacedName, RootSyncSet};
@@ -45,6 +49,8 @@ pub(super) struct SetRelease {
     /// `None` when no part could be built.
     pub(super) id: Option<Arc<str>>,
     pub(super) parts: BTreeMap<NamespacedName, Result<Arc<BuiltRelease>, BuildError>>,
+    /// How the other tool's objects in any part differ from those that were imported.
+    pub(super) unimported: Vec<String>,
 }
 
 impl SetRelease {
@@ -112,7 +118,9 @@ impl Request {
             Origin::Revision(_) => release_id(digests).into(),
             Origin::Pinned(id, _) => id.as_str().into(),
         });
+        let unimported = parts.values().flatten().flat_map(|it| it.unimported());
         SetRelease {
+            unimported: unimported.collect::<BTreeSet<_>>().into_iter().collect(),
             request: self,
             id,
             parts,

@@ -24,6 +24,7 @@ use crate::{
 };
 
 pub(super) struct TargetHandle {
+    is_shadow: bool,
     facts: TargetFacts<Release>,
     placement: Placement,
     policy: Arc<Policy>,
@@ -40,14 +41,17 @@ pub(super) struct TargetHandle {
 }
 
 impl TargetHandle {
-    /// The handle for `placement`, which keeps the task of `old` unless the client is another.
+    /// The handle for `placement`, which keeps the task of `old` unless the client is another, or the
+    /// set has begun or ceased to be a shadow: a take-over writes the inventory from outside.
     pub(super) fn update(
         old: Option<Self>,
         placement: &Placement,
         policy: Policy,
+        is_shadow: bool,
         now: Timestamp,
     ) -> Self {
         let new = |view, remembered| Self {
+            is_shadow,
             facts: TargetFacts::new(placement.cluster.clone()),
             placement: placement.clone(),
             policy: Arc::default(),
@@ -59,6 +63,7 @@ impl TargetHandle {
             gone: false,
         };
         let mut handle = match old {
+            Some(old) if old.is_shadow != is_shadow => new(old.view, None),
             Some(old) if old.placement.client == placement.client => old,
             Some(old) => new(old.view, old.facts.state.record.clone().or(old.remembered)),
             None => new(TargetViewBuilder::new(placement.cluster.key(), now), None),
@@ -141,7 +146,8 @@ impl TargetHandle {
 
     /// Tells the other sets on the cluster what this one declares, and which source it follows.
     pub(super) fn claim(&mut self, source: &str, building: bool, asked: &Arc<Notify>) {
-        let Some((_, builder)) = self.task.as_ref().filter(|_| !self.facts.leaving) else {
+        let declares = !self.facts.leaving && !self.is_shadow;
+        let Some((_, builder)) = self.task.as_ref().filter(|_| declares) else {
             self.claim = None;
             return;
         };
@@ -206,7 +212,8 @@ impl TargetHandle {
     fn note_departure(&mut self, set: &RootSyncSet, now: Timestamp) {
         let facts = &self.facts;
         let abandoned = facts.abandoned_at(set).is_some_and(|at| at <= now);
-        let gone = facts.leaving && (facts.state.left || abandoned || facts.duplicate.is_some());
+        let has_nothing = facts.state.left || facts.duplicate.is_some() || self.is_shadow;
+        let gone = facts.leaving && (has_nothing || abandoned);
         if !replace(&mut self.gone, gone) || !gone {
             return;
         }

@@ -45,7 +45,7 @@ impl Attempt {
             let conclusive = match report.error_class() {
                 // The release is in place, and only a deletion has failed.
                 _ if report.complete => false,
-                _ if problem.reason == Reason::InventoryLost => false,
+                _ if matches!(problem.reason, Reason::InventoryLost | Reason::Paused) => false,
                 _ if report.errors.iter().all(Error::is_unseen) => false,
                 Some(ErrorClass::Unreachable) | None => false,
                 Some(ErrorClass::Permanent) => true,

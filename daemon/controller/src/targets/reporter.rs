@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use lockstep_api::{DriftEvent, NamespacedName, Problem, Reason, ReleaseHealth, listed};
-use lockstep_decide::targets::{AttemptFailure, Release as _, TargetState};
+use lockstep_decide::targets::{AttemptFailure, Differences, Release as _, TargetState};
 use lockstep_metrics::Metrics;
 use lockstep_model::{Drift, Member, PlanRun, Record};
 use lockstep_release::{BuiltObjects, DeployListener, PlanFailure, TargetRelease};
@@ -165,6 +165,19 @@ impl TargetReporter {
         if release.objects.vary() {
             self.news.push(&self.cluster);
         }
+    }
+
+    /// Notes what a shadow has found, and what its build had to say.
+    pub(super) fn compared(&self, differences: Differences, warnings: Vec<String>) {
+        self.update(|state| {
+            if state.differences.as_ref() != Some(&differences)
+                && let Ok(lines) = &differences.found
+            {
+                log!(info, self, differences = lines.len(), "compared");
+            }
+            state.differences = Some(differences);
+            refresh(&mut state.warnings, warnings);
+        });
     }
 
     pub(super) fn applying(&self, release: &Release) {

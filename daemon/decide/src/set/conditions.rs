@@ -1,5 +1,7 @@
 //! A set's conditions, which follow from its view alone.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use lockstep_api::{
     Condition, ConditionType as Of, NamespacedName, Phase, Problem, Reason, RootSyncSet, SetView,
@@ -26,20 +28,17 @@ pub fn of(
     let state = cycle
         .cloned()
         .map_or_else(|| state(set, view), SetState::Stalled);
-    let paused = view
-        .targets
-        .iter()
-        .filter(|target| target.phase == Phase::Paused);
-    let paused = match (set.spec.paused, paused.clone().next()) {
-        (true, _) => UndatedCondition::paused(true, "the set is paused"),
-        (_, first) => {
-            UndatedCondition::paused(first.is_some(), format!("paused: {}", names(paused)))
-        }
-    };
     let conditions = [applied(view)]
         .into_iter()
         .chain(state.conditions(view))
-        .chain([paused, prune_held(view), drifted(view)]);
+        .chain([paused(set, view), prune_held(view), drifted(view)])
+        .chain(
+            set.spec
+                .build
+                .imported
+                .as_ref()
+                .map(|_| import_outdated(view)),
+        );
     dated(conditions, view, before, now)
 }
 
@@ -102,7 +101,7 @@ fn state(set: &RootSyncSet, view: &SetView) -> SetState {
     if let Some(problem) = waiting.into_iter().find_map(first) {
         return SetState::UnderWay(problem);
     }
-    match first(&[Phase::Paused]) {
+    match differing(view).or_else(|| first(&[Phase::Paused])) {
         Some(problem) => SetState::Paused(problem),
         None if set.is_deleting() => {
             SetState::UnderWay(Problem::new(Reason::Deleting, "the set is being deleted"))
@@ -195,6 +194,44 @@ fn applied(view: &SetView) -> UndatedCondition {
     )
 }
 
+fn paused(set: &RootSyncSet, view: &SetView) -> UndatedCondition {
+    if set.spec.shadow {
+        return UndatedCondition::new(Of::Paused, true, Reason::Shadow, "the set is a shadow");
+    } else if set.spec.paused {
+        return UndatedCondition::paused(true, "the set is paused");
+    }
+    let is_paused = |target: &&Arc<TargetView>| target.phase == Phase::Paused;
+    let mut clusters = view.targets.iter().filter(is_paused).peekable();
+    let clusters = clusters
+        .peek()
+        .is_some()
+        .then(|| format!("paused: {}", names(clusters)));
+    let all: Vec<_> = clusters
+        .into_iter()
+        .chain(set.spec.pauses.iter().map(ToString::to_string))
+        .collect();
+    UndatedCondition::paused(!all.is_empty(), listed(all, "; "))
+}
+
+/// How a shadow differs from the first of the clusters that it does differ from.
+fn differing(view: &SetView) -> Option<Problem> {
+    let differs = |it: &Problem| it.reason == Reason::ShadowDiffers;
+    let mut targets = view
+        .targets
+        .iter()
+        .filter(|it| it.problem.as_ref().is_some_and(differs));
+    targets.next().map(|first| summary(first, targets.count()))
+}
+
+fn import_outdated(view: &SetView) -> UndatedCondition {
+    if view.unimported.is_empty() {
+        return UndatedCondition::new(Of::ImportOutdated, false, Reason::Imported, "");
+    }
+    let changes = listed(&view.unimported, "; ");
+    let message = format!("{changes}; that has no effect until `lockstep import` is run again");
+    UndatedCondition::new(Of::ImportOutdated, true, Reason::ImportOutdated, message)
+}
+
 fn prune_held(view: &SetView) -> UndatedCondition {
     let mut waiting = view
         .targets
@@ -219,6 +256,9 @@ fn prune_held(view: &SetView) -> UndatedCondition {
 }
 
 fn drifted(view: &SetView) -> UndatedCondition {
+    if let Some(Problem { reason, message }) = differing(view) {
+        return UndatedCondition::new(Of::Drifted, true, reason, message);
+    }
     let drifts = || {
         view.targets.iter().flat_map(|target| {
             target
@@ -245,6 +285,6 @@ fn drifted(view: &SetView) -> UndatedCondition {
     )
 }
 
-fn names<'a>(targets: impl Iterator<Item = &'a std::sync::Arc<TargetView>>) -> String {
+fn names<'a>(targets: impl Iterator<Item = &'a Arc<TargetView>>) -> String {
     listed(targets.map(|target| &target.cluster.name), ", ")
 }

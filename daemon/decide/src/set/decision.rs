@@ -92,6 +92,7 @@ pub fn decide<R: Release>(
         }
     });
     let deadlines = targets.iter().filter_map(|target| target.abandoned_at(set));
+    let deadlines = deadlines.chain(set.spec.pauses.iter().map(|it| it.until));
     let deadlines = deadlines.chain(rollout.wake_at).chain(plan_ends_at);
     SetDecision {
         targets: decisions.collect(),

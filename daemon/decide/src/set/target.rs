@@ -8,7 +8,7 @@ use lockstep_model::{Caution, PeerFailure, Policy, Record};
 
 use crate::{
     rollout::{RolloutTarget, UnmetDependency},
-    targets::{Goal, Orders, Release, ReleaseProgress, TargetState},
+    targets::{Goal, Orders, Release, ReleaseProgress, Shadow, TargetState},
 };
 
 /// All that a set knows of one of its targets.
@@ -117,7 +117,15 @@ impl<R: Release> TargetFacts<R> {
             && held
                 .as_ref()
                 .is_some_and(|why| why.reason == Reason::RolledBack);
+        let shadow = self
+            .wanted
+            .release()
+            .filter(|_| set.spec.shadow && !self.leaving);
         Orders {
+            shadow: shadow.map(|release| Shadow {
+                release: release.clone(),
+                interval: set.spec.source.interval.get(),
+            }),
             cancel_request: set.cancel_request().map(str::to_owned),
             rejected: self
                 .wanted
@@ -141,10 +149,19 @@ impl<R: Release> TargetFacts<R> {
         }
     }
 
-    /// What is paused, if anything is.
-    pub(super) fn pause(&self, set: &RootSyncSet) -> Option<&'static str> {
-        let of_set = set.spec.paused.then_some("the set is paused");
-        of_set.or(self.cluster.spec.paused.then_some("the cluster is paused"))
+    /// Why nothing may be written, if that is so. The pauses of `set` have not ended.
+    pub(super) fn pause(&self, set: &RootSyncSet) -> Option<String> {
+        let switches = [
+            (set.spec.paused, "the set is paused"),
+            (self.cluster.spec.paused, "the cluster is paused"),
+            (set.spec.shadow, "the set is a shadow"),
+        ];
+        let switched = switches.into_iter().find(|(is_on, _)| *is_on);
+        let mut timed = set.spec.pauses.iter().filter(|it| it.object.is_none());
+        let timed = timed.find(|it| it.is_on(&self.key.name));
+        switched
+            .map(|(_, why)| why.to_owned())
+            .or(timed.map(ToString::to_string))
     }
 
     /// Why no task can work here.

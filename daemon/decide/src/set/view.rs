@@ -5,10 +5,11 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use lockstep_api::{
     NamespacedName, Phase, Problem, Readiness, Reason, ReleaseHealth, RootSyncSet, TargetView,
+    listed,
 };
 
 use super::target::{TargetFacts, Wanted};
-use crate::targets::{Goal, Release, ReleaseProgress};
+use crate::targets::{Goal, Release, ReleaseProgress, TargetState};
 
 /// Makes a target's view, with the little that has to be remembered to keep it true.
 #[derive(Debug, Clone)]
@@ -104,7 +105,10 @@ fn readiness<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> Readines
             && target.obstacle().is_none()
             && target.decision.held.is_none()
     };
-    if !matches!(target.state.health, Some(ReleaseHealth::Ready(_))) {
+    if set.spec.shadow {
+        // Another tool keeps it running.
+        Readiness::Paused
+    } else if !matches!(target.state.health, Some(ReleaseHealth::Ready(_))) {
         Readiness::Unhealthy
     } else if target.pause(set).is_some() {
         Readiness::Paused
@@ -117,7 +121,7 @@ fn readiness<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> Readines
 
 fn phase<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> (Phase, Option<Problem>) {
     let state = &target.state;
-    if let Some(what) = target.pause(set) {
+    if let Some(what) = target.pause(set).filter(|_| !set.spec.shadow) {
         return (Phase::Paused, Some(Problem::new(Reason::Paused, what)));
     }
     if let Some(problem) = target.obstacle() {
@@ -142,6 +146,7 @@ fn phase<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> (Phase, Opti
         },
         Wanted::Unknown => (Phase::Pending, None),
         Wanted::Broken(problem) => (Phase::Failed, Some(problem.clone())),
+        Wanted::Built(release) if set.spec.shadow => of_shadow(state, release.digest()),
         Wanted::Built(release) if let Some(why) = &target.decision.held => {
             let (phase, problem) = held(target, release.digest(), why);
             (phase, Some(problem))
@@ -150,11 +155,31 @@ fn phase<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> (Phase, Opti
             ReleaseProgress::Unknown => (Phase::Pending, None),
             ReleaseProgress::Unreachable(problem) => (Phase::Unreachable, Some(problem)),
             ReleaseProgress::Behind | ReleaseProgress::Applying => (Phase::Applying, None),
+            ReleaseProgress::Progressing(why) if why.reason == Reason::Paused => {
+                (Phase::Held, Some(why))
+            }
             ReleaseProgress::Progressing(problem) => (Phase::Applied, Some(problem)),
             ReleaseProgress::Ready(_) => (Phase::Ready, hold),
             ReleaseProgress::Failed { problem, .. } => (Phase::Failed, Some(problem)),
         },
     }
+}
+
+fn of_shadow(state: &TargetState, wanted: &str) -> (Phase, Option<Problem>) {
+    if let Some(failure) = &state.failure {
+        return (Phase::Failed, Some(failure.problem.clone()));
+    }
+    let current = state.differences.as_ref().filter(|it| it.digest == wanted);
+    let (reason, message) = match current.map(|it| it.found.as_deref()) {
+        None => return (Phase::Pending, None),
+        Some(Err(problem)) => return (Phase::Failed, Some(problem.clone())),
+        Some(Ok([])) => (
+            Reason::Shadow,
+            "the cluster is as the set would make it".to_owned(),
+        ),
+        Some(Ok(lines)) => (Reason::ShadowDiffers, listed(lines, "; ")),
+    };
+    (Phase::Paused, Some(Problem::new(reason, message)))
 }
 
 /// A target that is kept from the `wanted` digest is `Held`, unless it has a failure of its own.

@@ -37,6 +37,8 @@ pub enum Action<R> {
     },
     /// Start to build a release that is on the cluster, to repair drift from.
     Rebuild(ReleaseInfo),
+    /// Find out how the cluster differs from this release, without any write.
+    Compare(R),
     /// Undo what others changed.
     Repair,
     /// Judge the current release, note the result in the inventory, and tell the set.
@@ -67,6 +69,15 @@ pub enum Interruption {
 impl<R: Release> Action<R> {
     /// What `newer` orders mean for this action, which was begun for `older`.
     pub fn interruption(&self, older: &Orders<R>, newer: &Orders<R>) -> Interruption {
+        if let Self::Compare(release) = self {
+            let wanted = newer.shadow.as_ref().map(|it| it.release.digest());
+            let is_wanted = wanted == Some(release.digest());
+            return if is_wanted {
+                Interruption::None
+            } else {
+                Interruption::Stopped
+            };
+        }
         let is_other_work = match self {
             // A new release waits for a plan that a person asked for.
             Self::RunPlan(execution) => {

@@ -52,6 +52,11 @@ pub enum Event<R> {
         /// Whether another try can help.
         outcome: ActionOutcome,
     },
+    /// `Action::Compare` has ended.
+    Compared {
+        /// How long it took.
+        took: Duration,
+    },
     /// `Action::Repair` has ended.
     Repaired(ActionOutcome),
     /// `Action::Verify` or `Action::Observe` has ended.

@@ -12,5 +12,5 @@ mod tests;
 pub use action::{Action, Interruption};
 pub use event::{ActionOutcome, Event};
 pub use next_action::{LocalFacts, PendingWork};
-pub use orders::{Goal, Orders, Release, Restore, StoredRelease};
-pub use state::{AttemptFailure, ChangeScope, ReleaseProgress, TargetState};
+pub use orders::{Goal, Orders, Release, Restore, Shadow, StoredRelease};
+pub use state::{AttemptFailure, ChangeScope, Differences, ReleaseProgress, TargetState};

@@ -14,6 +14,9 @@ use super::{
     schedule::Schedule,
 };
 
+/// A shadow rests at least so many times as long as its last comparison took.
+const REST_FACTOR: u32 = 20;
+
 /// What a target has yet to do.
 #[derive(Debug)]
 pub struct PendingWork<R> {
@@ -30,6 +33,7 @@ pub struct PendingWork<R> {
     goal: Schedule,
     repair: Schedule,
     verify: Schedule,
+    compare: Schedule,
     /// The input digest that other daemons were last told of.
     announced: Option<String>,
     /// The input digest that is being built again.
@@ -83,12 +87,14 @@ impl<R: Release> PendingWork<R> {
             goal: Schedule::new(seed),
             repair: Schedule::new(seed),
             verify: Schedule::new(seed),
+            compare: Schedule::new(seed),
             announced: None,
             rebuilding: None,
             unbuildable: BTreeSet::new(),
             rebuild: Schedule::new(seed),
         };
         work.verify.request();
+        work.compare.request();
         work
     }
 
@@ -108,13 +114,23 @@ impl<R: Release> PendingWork<R> {
         // Whatever else happens, the set is told how things are afterwards.
         self.verify.request();
         match event {
-            Event::Orders(orders) => self.orders = *orders,
+            Event::Orders(orders) => {
+                self.orders = *orders;
+                self.compare.request();
+            }
+            Event::Compared { took } => {
+                self.compare.finish();
+                let interval = self.orders.shadow.as_ref().map(|it| it.interval);
+                let rest = interval.unwrap_or_default().max(took * REST_FACTOR);
+                self.compare.request_at(now.saturating_add(rest));
+            }
             Event::Contact { reachable } => {
                 self.access = match self.access {
                     Access::Unreported { .. } => Access::Unreported { reachable },
                     _ => Access::of(reachable),
                 };
                 // Anything may have happened while nobody could look.
+                self.compare.request();
                 self.goal.request();
                 self.repair.request();
             }
@@ -216,7 +232,10 @@ impl<R: Release> PendingWork<R> {
                 .or_else(|| self.against_drift(facts, now))
                 .or(verify.then_some(Action::Verify { run_plans }))
         } else {
-            verify.then_some(Action::Observe)
+            let may_compare = self.access == Access::Reachable && self.compare.is_due(now);
+            let shadow = self.orders.shadow.as_ref().filter(|_| may_compare);
+            let compare = || shadow.map(|it| Action::Compare(it.release.clone()));
+            verify.then_some(Action::Observe).or_else(compare)
         };
         action.unwrap_or_else(|| {
             let schedules = [
@@ -225,6 +244,7 @@ impl<R: Release> PendingWork<R> {
                 &self.goal,
                 &self.repair,
                 &self.verify,
+                &self.compare,
                 &self.rebuild,
             ];
             let times = schedules.map(|schedule| schedule.due_after(now));

@@ -1,6 +1,6 @@
 //! What a set asks of one of its targets.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use lockstep_api::{NamespacedName, Plan, PlanExecution, TargetCluster};
@@ -27,6 +27,8 @@ pub struct Orders<R> {
     pub policy: Arc<Policy>,
     /// Whether every write is forbidden, whatever the goal.
     pub paused: bool,
+    /// What to compare the cluster with, for a set that is a shadow. It is paused too.
+    pub shadow: Option<Shadow<R>>,
     /// Whether a wave depends on how long the target has been healthy.
     pub soaks: bool,
     /// The set's plans as they are now.
@@ -46,6 +48,15 @@ pub struct Orders<R> {
     pub awaited: Option<R>,
     /// What to beware of if the inventory turns out to be lost.
     pub caution: Caution,
+}
+
+/// What a shadow would deploy.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Shadow<R> {
+    /// The wanted release.
+    pub release: R,
+    /// How often to compare. No watch tells of changes to objects that are not members.
+    pub interval: Duration,
 }
 
 /// What a target is to reach.

@@ -23,6 +23,8 @@ pub struct TargetState {
     pub repair_failure: Option<Problem>,
     /// How well the record's current release works, once it is applied in full.
     pub health: Option<ReleaseHealth>,
+    /// What a shadow has last found.
+    pub differences: Option<Differences>,
     /// Whether the target has left the cluster, as it was told to.
     pub left: bool,
     /// The members, with their health.
@@ -41,6 +43,15 @@ pub struct TargetState {
     pub recent_drift: Arc<[DriftEvent]>,
     /// How many there have been.
     pub drift_total: u64,
+}
+
+/// How a cluster differs from a release.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Differences {
+    /// The release's input digest.
+    pub digest: String,
+    /// A line for each object, or why they could not be compared.
+    pub found: Result<Arc<[String]>, Problem>,
 }
 
 /// An attempt that failed.
@@ -129,7 +140,11 @@ impl TargetState {
         if let Some(failure) = &self.failure
             && failure.digest.as_ref().is_none_or(|tried| tried == digest)
         {
-            return failed(&failure.problem, failure.conclusive);
+            return match failure.problem.reason {
+                // A person holds the release up, and it goes on when the pause ends.
+                Reason::Paused => ReleaseProgress::Progressing(failure.problem.clone()),
+                _ => failed(&failure.problem, failure.conclusive),
+            };
         }
         if self.record.is_none() {
             return ReleaseProgress::Unknown;
@@ -156,13 +171,13 @@ impl TargetState {
         }
     }
 
-    /// How the release of this input digest is failing, unless the cluster is the likely cause.
+    /// How the release of this input digest is failing, unless the cluster or a pause is the cause.
     pub fn release_failure(&self, digest: &str) -> Option<&Problem> {
         self.known_failure(digest).or_else(|| {
             let failure = self.failure.as_ref()?;
             let is_outage = matches!(
                 failure.problem.reason,
-                Reason::Unreachable | Reason::Unauthorized | Reason::ServerError
+                Reason::Unreachable | Reason::Unauthorized | Reason::ServerError | Reason::Paused
             );
             (failure.digest.as_deref() == Some(digest) && !is_outage).then_some(&failure.problem)
         })

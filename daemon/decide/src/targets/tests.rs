@@ -32,6 +32,7 @@ impl Target {
             goal: Goal::Wait,
             policy: Arc::default(),
             paused: false,
+            shadow: None,
             soaks: false,
             plans: Vec::new(),
             trigger: None,
@@ -111,6 +112,10 @@ impl Target {
                 }
             }
             "pause" | "resume" => orders.paused = order == "pause",
+            "shadow" => {
+                let (release, interval) = (argument, Duration::from_secs(15));
+                (orders.paused, orders.shadow) = (true, Some(super::Shadow { release, interval }));
+            }
             "sync" => orders.sync_request = Some(argument.to_owned()),
             "cancel" => orders.cancel_request = Some(argument.to_owned()),
             "await" => orders.awaited = Some(argument),
@@ -188,6 +193,12 @@ impl Target {
             Action::Leave { .. } => ("leave", tried("leave")),
             Action::ForgetFailures => ("forget", Event::FailuresForgotten),
             Action::Rebuild(release) => ("rebuild", Event::RebuildStarted(release.input_digest)),
+            Action::Compare(_) => (
+                "compare",
+                Event::Compared {
+                    took: Duration::from_secs(5),
+                },
+            ),
             Action::Repair => ("repair", Event::Repaired(outcome("repair"))),
             Action::Verify { .. } => ("verify", verified("verify")),
             Action::Observe => ("observe", verified("observe")),
@@ -452,4 +463,22 @@ proptest! {
         prop_assert_eq!(done.last(), Some(&"verify"));
         prop_assert_eq!(target.next_action(), Action::Wait { until: None });
     }
+}
+
+#[test]
+fn a_shadow_only_compares_and_rests_the_longer_the_longer_that_took() {
+    let mut target = Target::restarted();
+    let mut after = |news| {
+        target.hear(news);
+        let mut done = target.settle();
+        done.retain(|word| *word != "observe");
+        done
+    };
+    assert_eq!(after("shadow:new"), ["compare"]);
+    assert_eq!(after("drift"), [""; 0]);
+    assert_eq!(after("minute"), [""; 0]);
+    assert_eq!(after("minute"), ["compare"]);
+    assert_eq!(after("sync:1"), ["compare"]);
+    assert_eq!(after("down"), [""; 0]);
+    assert_eq!(after("up"), ["compare"]);
 }

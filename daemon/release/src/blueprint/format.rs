@@ -118,6 +118,7 @@ impl From<StoredBlueprint<'_>> for Blueprint {
             vars_from: vars.map(|(key, it)| (key, it.into())).collect(),
             values_from: set.values_from.into_iter().map(Into::into).collect(),
             decrypted: Secrets::default(),
+            keeps_ciphertext: false,
         };
         let cluster = ClusterVariables {
             name: cluster.name.into_owned(),

@@ -2,6 +2,7 @@
 
 use std::{
     cmp::Reverse,
+    fmt,
     io::{BufReader, Read as _},
 };
 
@@ -9,24 +10,33 @@ use base64::{Engine as _, engine::general_purpose::STANDARD};
 use flate2::read::GzDecoder;
 use lockstep_api::Reason;
 use lockstep_render::{
-    ReleaseName,
+    ReleaseName, Secrets, Values,
     yaml::{self, Dialect, Node},
 };
 use lockstep_sync::Object;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::live_values::decoded;
 use crate::error::BuildError;
 
 /// Whoever can write a Secret must not exhaust our memory with it.
 const MOST_UNPACKED: u64 = 64 << 20;
 
 /// A release that has not been uninstalled.
-pub(super) struct HelmRelease {
+pub struct HelmRelease {
     /// Its last.
     pub(super) revision: u32,
     /// The names of all that it may have on the cluster.
     pub(super) objects: Vec<Object>,
+    /// The name of its chart.
+    pub chart: String,
+    /// The version of that.
+    pub version: String,
+    /// The values that it was given.
+    pub values: Values,
+    /// The values in its Secrets.
+    pub secrets: Secrets,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +46,14 @@ struct Stored {
     info: Info,
     #[serde(default)]
     manifest: String,
+    #[serde(default)]
+    chart: StoredChart,
+    config: Option<Values>,
+}
+
+#[derive(Default, Deserialize)]
+struct StoredChart {
+    metadata: Value,
 }
 
 #[derive(Deserialize)]
@@ -43,12 +61,16 @@ struct Info {
     status: String,
 }
 
+/// Shows none of the values.
+impl fmt::Debug for HelmRelease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HelmRelease({} {})", self.chart, self.version)
+    }
+}
+
 impl HelmRelease {
     /// `secrets` are those with Helm's labels for the release's name.
-    pub(super) fn read(
-        secrets: &[Value],
-        release: &ReleaseName,
-    ) -> Result<Option<Self>, BuildError> {
+    pub fn read(secrets: &[Value], release: &ReleaseName) -> Result<Option<Self>, BuildError> {
         let mut secrets: Vec<_> = secrets.iter().collect();
         secrets.sort_by_key(|secret| {
             let version = secret["metadata"]["labels"]["version"].as_str();
@@ -65,11 +87,19 @@ impl HelmRelease {
             if stored.info.status == "uninstalled" {
                 break;
             }
-            let (revision, objects) = (stored.version, Vec::new());
-            let found = found.get_or_insert(Self { revision, objects });
+            let of_chart = |field: &str| stored.chart.metadata[field].as_str().map(str::to_owned);
+            let found = found.get_or_insert_with(|| Self {
+                revision: stored.version,
+                objects: Vec::new(),
+                chart: of_chart("name").unwrap_or_default(),
+                version: of_chart("version").unwrap_or_default(),
+                values: stored.config.unwrap_or_default(),
+                secrets: Secrets::default(),
+            });
             let documents = yaml::parse(stored.manifest.as_bytes(), Dialect::Helm);
             for document in documents.map_err(|_| unreadable(secret))? {
                 add_names(&document, &mut found.objects);
+                add_secrets(&document, &mut found.secrets);
             }
             // Those after it have failed, and may have left objects too.
             if stored.info.status == "deployed" {
@@ -104,6 +134,14 @@ fn add_names(document: &Node, objects: &mut Vec<Object>) {
         "metadata": {"namespace": text(&["metadata", "namespace"]), "name": text(&["metadata", "name"])},
     });
     objects.extend(Object::new(&named, "Helm's release"));
+}
+
+fn add_secrets(document: &Node, secrets: &mut Secrets) {
+    if document.get("kind").and_then(Node::as_str) == Some("Secret") {
+        let secret = document.to_json();
+        secrets.add_leaves(&secret["stringData"]);
+        secrets.add_leaves(&decoded(&secret["data"]));
+    }
 }
 
 fn unreadable(secret: &Value) -> BuildError {

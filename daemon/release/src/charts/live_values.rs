@@ -146,7 +146,7 @@ fn each_random(
     }
 }
 
-fn decoded(data: &Value) -> Value {
+pub(super) fn decoded(data: &Value) -> Value {
     let entries = data.as_object().into_iter().flatten();
     let texts = entries.filter_map(|(key, value)| Some((key, decode(value.as_str()?)?)));
     texts.collect()

@@ -17,6 +17,7 @@ use lockstep_api::Plan;
 use lockstep_model::{Adopt, ChartRevision, Record};
 use lockstep_sync::{AppliedManifests, Inherited, Reader};
 
+pub use self::helm_release::HelmRelease;
 pub(crate) use self::history::{has_begun, has_run_hooks};
 use self::{
     history::Standing,

@@ -6,10 +6,7 @@ use lockstep_model::{ObjectKey, Policy, Validation};
 use lockstep_sync::{Desired, Error, Reason};
 
 use super::{Deployer, policy_for};
-use crate::{
-    plans::{DeployKind, HookPoint},
-    target_release::TargetRelease,
-};
+use crate::{plans::DeployKind, target_release::TargetRelease};
 
 /// The server's own groups that have a dot, as a CRD's does. A plan may make a CRD itself valid, by
 /// moving its objects to another version.
@@ -51,7 +48,7 @@ impl Deployer {
             errors.retain(|error| error.reason() != Reason::BadDependency);
         }
         let policy = policy_for(Some(release), policy);
-        for point in [HookPoint::Before(kind), HookPoint::After(kind)] {
+        for point in kind.points() {
             for plan in release.plans.possible(point).collect::<Vec<_>>() {
                 errors.extend(plan.refusals(self.jobs_of(&plan.name, &policy)).await);
             }
@@ -94,7 +91,8 @@ fn plan_may_cure(error: &Error) -> bool {
         | Reason::InventoryTooNew
         | Reason::InventoryConflict
         | Reason::InventoryLost
-        | Reason::InvalidPolicy => false,
+        | Reason::InvalidPolicy
+        | Reason::Paused => false,
     }
 }
 

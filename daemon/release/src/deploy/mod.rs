@@ -3,6 +3,7 @@
 mod applied_builds;
 mod check;
 mod delete_hooks;
+mod hand_over;
 mod health_deadline;
 mod listener;
 mod maintain;
@@ -11,6 +12,7 @@ mod recovery;
 mod removal;
 mod render;
 mod verify;
+mod waves;
 
 use std::{
     sync::Arc,
@@ -25,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 use self::health_deadline::HealthDeadline;
 pub use self::{
     applied_builds::AppliedBuilds,
+    hand_over::Comparison,
     listener::DeployListener,
     removal::DeletionPlans,
     verify::{HealthVerdict, HealthWait},
@@ -32,7 +35,7 @@ pub use self::{
 use crate::{
     blueprint::Sealer,
     builder::BuiltRelease,
-    plans::{BuiltPlan, DeployKind, HookPoint, PlanRunner, PlanStopped, RunLog, until_overdue},
+    plans::{BuiltPlan, DeployKind, HookPoint, PlanRunner, PlanStopped, RunLog},
     target_release::TargetRelease,
 };
 
@@ -92,7 +95,7 @@ impl<'a> DeployOptions<'a> {
 /// How far [`Deployer::deploy`] got.
 #[derive(Debug)]
 pub enum Deployed {
-    /// A plan before the release did not succeed, and no member was written.
+    /// A plan or a hook did not succeed before the release was applied in full.
     Stopped(PlanStopped),
     /// The release was refused, or applied in full or in part.
     Synced {
@@ -161,7 +164,8 @@ impl Deployer {
         let record = self.target.record();
         let has_begun = record.is_current(release.digest());
         let before = release.plans.due(HookPoint::Before(kind), None);
-        let has_plans = !has_begun && !before.is_empty();
+        let has_waves = release.plans.has_any(HookPoint::During(kind));
+        let has_plans = !has_begun && (has_waves || !before.is_empty());
         let mut crds = Report::default();
         if has_plans {
             let trigger = PlanTrigger::of_release(release.digest(), record);
@@ -171,7 +175,7 @@ impl Deployer {
                 Some(errors) if errors.is_empty() => {}
                 Some(errors) => return self.refused(errors, &desired, listener).await,
             }
-            crds = Box::pin(self.target.create_crds(&desired, options.cancel)).await;
+            crds = Box::pin(self.target.create_for_hooks(&desired, options.cancel)).await;
             if !crds.errors.is_empty() {
                 return self.refused(crds.errors, &desired, listener).await;
             }
@@ -179,15 +183,20 @@ impl Deployer {
             let policy = policy_for(Some(release), options.policy);
             let plans = self.run_plans(&before, &trigger, options.under(&policy), listener);
             if let Err(stopped) = plans.await {
-                return Deployed::Stopped(stopped);
+                return Box::pin(self.stopped(stopped, release, options, listener)).await;
             }
         }
 
         self.builds.add(release);
         listener.syncing(&mut self.target);
         let started = Instant::now();
-        let report = if has_plans {
-            Box::pin(self.sync_after_plans(&desired, options)).await
+        let report = if has_plans || has_waves {
+            match Box::pin(self.sync_with_hooks(release, &desired, options, listener)).await {
+                Ok(report) => report,
+                Err(stopped) => {
+                    return Box::pin(self.stopped(stopped, release, options, listener)).await;
+                }
+            }
         } else {
             self.target.sync(&desired, options.cancel).await
         };
@@ -201,6 +210,9 @@ impl Deployer {
         self.deadline
             .note_writes(report.changes().map(|it| &it.key), Timestamp::now());
 
+        if waves::has_failed(&report) && self.target.record().is_current(release.digest()) {
+            Box::pin(self.run_failure_hooks(release, options, listener)).await;
+        }
         let is_whole = report.complete
             && report.errors.is_empty()
             && !report.not_reproducible.iter().any(|drift| drift.deleted);
@@ -229,17 +241,6 @@ impl Deployer {
         }
         let desired = self.prepare("", &TargetRelease::as_built(release), policy);
         self.target.await_owners(&desired).await
-    }
-
-    /// The migration has run, so its release is applied even if a newer one has come meanwhile.
-    async fn sync_after_plans(&mut self, desired: &Desired, options: DeployOptions<'_>) -> Report {
-        let cancel = options.stop.child_token();
-        let mut sync = std::pin::pin!(self.target.sync(desired, &cancel));
-        tokio::select! {
-            report = &mut sync => return report,
-            () = until_overdue(options.cancel) => cancel.cancel(),
-        }
-        sync.await
     }
 
     async fn refused(
@@ -303,12 +304,13 @@ impl Deployer {
             .and_then(|it| it.seal(&info, blueprint));
         Desired {
             objects: release.objects.members.clone(),
-            step_objects: release.plans.applied(),
+            non_members: release.non_members().cloned().collect(),
             concealed: release.objects.concealed.clone(),
             release: info,
             may_vary: !release.objects.charts().is_empty(),
             shared_crds: release.objects.shared_crds(),
             inherited: release.inherited.clone(),
+            last_wave: None,
         }
     }
 

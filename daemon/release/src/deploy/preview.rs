@@ -6,7 +6,7 @@ use lockstep_sync::{Diff, Report};
 use super::{Deployer, policy_for};
 use crate::{
     concealed::is_earlier_secret,
-    plans::{DeployKind, HookPoint, add_deletions},
+    plans::{DeployKind, add_deletions},
     target_release::TargetRelease,
 };
 
@@ -50,9 +50,8 @@ impl Deployer {
         let change = before
             .as_ref()
             .map(|it| (&it.spec, &release.built.blueprint.spec));
-        let points = [HookPoint::Before(kind), HookPoint::After(kind)];
         // Without the key, nobody knows which variables change.
-        let plans = points.map(|point| match change {
+        let plans = kind.points().map(|point| match change {
             Some(_) => release.plans.due(point, change),
             None => release.plans.possible(point).collect(),
         });

@@ -72,6 +72,14 @@ impl Deployer {
                 plans = outcome;
             }
         }
+        if matches!(health, ReleaseHealth::Failed(_))
+            && wait != (HealthWait::Poll { run_plans: false })
+            && let Some(current) = self.target.record().current()
+            && current.outcome != ReleaseOutcome::Healthy
+            && let Some(release) = self.builds.get(&current.release.input_digest).cloned()
+        {
+            Box::pin(self.run_failure_hooks(&release, options, listener)).await;
+        }
         let recorded = match wait {
             HealthWait::Skip => Ok(()),
             _ => self.record_health(&health, options.soaks).await,

@@ -1,20 +1,24 @@
-//! Helm's hooks: objects that run around a release, and are no members of it.
+//! Helm's and Argo CD's hooks: objects that run around a release, and are no members of it.
 
 use std::str::FromStr;
 
-use lockstep_render::ReleaseName;
-use lockstep_sync::Object;
+use lockstep_api::Tool;
+use lockstep_render::{Conventions, ReleaseName};
+use lockstep_sync::{Object, has_sync_option};
 use serde_json::Value;
 use strum::{Display, EnumString};
 
-/// An object that is marked with `helm.sh/hook`.
+const HELM_HOOK: &str = "helm.sh/hook";
+const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
+
+/// An object that is marked as a hook.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hook {
     /// The object, with its annotations.
     pub object: Object,
     /// When it runs; never empty.
     pub events: Vec<HookEvent>,
-    /// Lower weights run first, and equal ones by name.
+    /// Helm's weight, or Argo CD's sync wave. Lower ones run first.
     pub weight: i64,
     /// When it is deleted; never empty.
     pub delete_policies: Vec<HookDeletePolicy>,
@@ -45,6 +49,22 @@ pub enum HookEvent {
     /// Once a release is healthy, if the set asks for its chart's tests.
     #[strum(to_string = "test", serialize = "test-success")]
     Test,
+    /// One of Argo CD's, which are the same for every release.
+    #[strum(disabled)]
+    Argo(SyncPhase),
+}
+
+/// A phase of a sync, as Argo CD has them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
+pub enum SyncPhase {
+    /// Before a release is applied.
+    PreSync,
+    /// Together with the members of its wave.
+    Sync,
+    /// Once the release is healthy.
+    PostSync,
+    /// When it has failed.
+    SyncFail,
 }
 
 /// When a hook's object is deleted.
@@ -63,10 +83,46 @@ impl Hook {
     /// The hook that `object` is marked as.
     pub(crate) fn of(object: Object) -> Option<Self> {
         let json = object.to_json();
-        match Role::in_chart(object, &json["metadata"]["annotations"]) {
+        match Role::of(object, &json["metadata"]["annotations"], Reading::default()) {
             Role::Hook(hook) => Some(hook),
             _ => None,
         }
+    }
+
+    pub(crate) fn asks(&self, policy: HookDeletePolicy) -> bool {
+        self.delete_policies.contains(&policy)
+    }
+
+    fn new(
+        object: Object,
+        events: Vec<HookEvent>,
+        weight: i64,
+        mut delete_policies: Vec<HookDeletePolicy>,
+    ) -> Self {
+        if delete_policies.is_empty() {
+            delete_policies.push(HookDeletePolicy::BeforeHookCreation);
+        }
+        Self {
+            object,
+            events,
+            weight,
+            delete_policies,
+            release: None,
+        }
+    }
+}
+
+/// How the manifests of one build are to be understood.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Reading {
+    pub(super) is_in_chart: bool,
+    pub(super) conventions: Conventions,
+    pub(super) substitutes: bool,
+}
+
+impl Reading {
+    pub(super) fn is_imported(self) -> bool {
+        self.conventions != Conventions::Lockstep
     }
 }
 
@@ -77,32 +133,87 @@ pub(super) enum Role {
     Hook(Hook),
     /// Only `helm test` runs it.
     Test(Hook),
-    /// It names an event that Helm does not have, so Helm would skip it.
+    /// It gives orders to Flux, Argo CD or Config Sync, whose place an imported set takes.
+    OfOtherTool(Object),
+    /// It names an event that its tool does not have, and so would skip it for.
     UnknownHook(Object, String),
 }
 
 impl Role {
-    /// Outside a chart nothing is dropped from the build. A sync leaves a test alone.
-    pub(super) fn of(object: Object, annotations: &Value, is_in_chart: bool) -> Self {
-        match Self::in_chart(object, annotations) {
-            Self::Test(Hook { object, .. }) | Self::UnknownHook(object, _) if !is_in_chart => {
-                Self::Member(object)
-            }
-            role => role,
+    /// Outside a chart none of Helm's hooks is dropped from the build. A sync leaves a test alone.
+    pub(super) fn of(object: Object, annotations: &Value, reading: Reading) -> Self {
+        let (group, kind) = object.key().kind.as_pair();
+        if reading.is_imported() && Tool::of_kind(group, kind).is_some() {
+            return Self::OfOtherTool(object);
+        }
+        // Many charts have the marks of both, for whichever tool installs them.
+        let is_helms = reading.is_in_chart
+            && reading.conventions != Conventions::ArgoCd
+            && annotations[HELM_HOOK].is_string();
+        // That is how Argo CD is told to run a Job anew with each sync.
+        let is_rerun = (group, kind) == ("batch", "Job")
+            && ["Force=true", "Replace=true"]
+                .iter()
+                .all(|it| has_sync_option(annotations, it));
+        match annotations[ARGO_HOOK]
+            .as_str()
+            .or(is_rerun.then_some("Sync"))
+        {
+            Some(phases) if !is_helms => Self::of_argo(object, phases, annotations),
+            _ => match Self::of_helm(object, annotations) {
+                Self::Test(Hook { object, .. }) | Self::UnknownHook(object, _)
+                    if !reading.is_in_chart =>
+                {
+                    Self::Member(object)
+                }
+                role => role,
+            },
         }
     }
 
     pub(super) fn object(&self) -> &Object {
         match self {
             Self::Member(object)
+            | Self::OfOtherTool(object)
             | Self::Hook(Hook { object, .. })
             | Self::Test(Hook { object, .. })
             | Self::UnknownHook(object, _) => object,
         }
     }
 
-    fn in_chart(object: Object, annotations: &Value) -> Self {
-        let Some(written) = annotations["helm.sh/hook"].as_str() else {
+    fn of_argo(object: Object, phases: &str, annotations: &Value) -> Self {
+        let event = |word: &str| match word.trim() {
+            "PreDelete" => Some(HookEvent::PreDelete),
+            "PostDelete" => Some(HookEvent::PostDelete),
+            phase => phase.parse().ok().map(HookEvent::Argo),
+        };
+        let events: Vec<_> = phases.split(',').filter_map(event).collect();
+        if phases.trim().eq_ignore_ascii_case("Skip") {
+            return Self::Member(object);
+        } else if events.is_empty() {
+            let warning = format!(
+                "{}: skipped: Argo CD has no hook {phases:?}",
+                object.origin()
+            );
+            return Self::UnknownHook(object, warning);
+        }
+        let policies = annotations["argocd.argoproj.io/hook-delete-policy"].as_str();
+        let policies =
+            policies
+                .unwrap_or_default()
+                .split(',')
+                .filter_map(|word| match word.trim() {
+                    "BeforeHookCreation" => Some(HookDeletePolicy::BeforeHookCreation),
+                    "HookSucceeded" => Some(HookDeletePolicy::HookSucceeded),
+                    "HookFailed" => Some(HookDeletePolicy::HookFailed),
+                    _ => None,
+                });
+        let wave = object.wave().into();
+        Self::Hook(Hook::new(object, events, wave, policies.collect()))
+    }
+
+    fn of_helm(object: Object, annotations: &Value) -> Self {
+        let Some(written) = annotations[HELM_HOOK].as_str() else {
             return Self::Member(object);
         };
         let mut events = Vec::new();
@@ -114,20 +225,9 @@ impl Role {
             events.push(event);
         }
         let text = |name: &str| annotations[name].as_str().unwrap_or_default();
-        let mut delete_policies: Vec<_> = words(text("helm.sh/hook-delete-policy"))
-            .filter_map(|word| word.parse().ok())
-            .collect();
-        if delete_policies.is_empty() {
-            delete_policies.push(HookDeletePolicy::BeforeHookCreation);
-        }
+        let policies = words(text("helm.sh/hook-delete-policy")).filter_map(|it| it.parse().ok());
         let weight = i64::from_str(text("helm.sh/hook-weight")).unwrap_or(0);
-        let hook = Hook {
-            object,
-            events,
-            weight,
-            delete_policies,
-            release: None,
-        };
+        let hook = Hook::new(object, events, weight, policies.collect());
         if hook.events.iter().all(|event| *event == HookEvent::Test) {
             Self::Test(hook)
         } else {

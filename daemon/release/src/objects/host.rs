@@ -233,8 +233,8 @@ impl lockstep_render::BuildContext for DaemonContext<'_> {
         self.options.helm.as_deref().unwrap_or(Path::new("helm"))
     }
 
-    /// Helm has a queue of its own, which one set must not fill either.
-    fn before_helm(&self) {
+    /// Programs have queues of their own, which one set must not fill either.
+    fn before_program(&self) {
         if let Some(permit) = &mut *self.permit.lock() {
             permit.release_shared();
         }

@@ -1,22 +1,19 @@
 //! One rendered manifest, with all the work done on it that is the same for every cluster.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
-use kube::core::{Selector, SelectorExt};
-use lockstep_api::Reason;
 use lockstep_render::{
-    Manifest,
+    Manifest, substitution,
     variables::{self, Variables},
 };
-use lockstep_sync::{CLUSTER_SELECTOR, Object, parse_selector};
+use lockstep_sync::Object;
 use serde_json::Value;
 
 use super::{
-    hook::Role,
+    hook::{Reading, Role},
+    imports::Fingerprint,
     memory::{Charge, SetMemory, turn_to_parse},
+    selection::Selection,
 };
 use crate::error::BuildError;
 
@@ -25,7 +22,9 @@ const BYTES_PER_OBJECT: usize = 512;
 
 #[derive(Debug)]
 pub(super) struct PreparedManifest {
-    selector: Option<Selector>,
+    pub(super) selection: Option<Box<Selection>>,
+    /// There is one only in an imported set.
+    pub(super) fingerprint: Option<Box<Fingerprint>>,
     form: Form,
     _memory: Charge,
 }
@@ -36,7 +35,7 @@ enum Form {
     Template {
         manifest: Manifest,
         names: BTreeSet<String>,
-        is_in_chart: bool,
+        reading: Reading,
     },
 }
 
@@ -51,42 +50,48 @@ impl PreparedManifest {
 
     pub(super) fn new(
         manifest: &Manifest,
-        is_in_chart: bool,
+        mut reading: Reading,
         memory: Charge,
     ) -> Result<Self, BuildError> {
         let _turn = turn_to_parse(manifest);
         let json = manifest.to_json();
-        let refuse = |why: &dyn std::fmt::Display| {
-            let message = format!("{}: {CLUSTER_SELECTOR}: {why}", manifest.origin());
-            BuildError::new(Reason::InvalidManifest, message)
-        };
-        let selector = match json["metadata"]["annotations"].get(CLUSTER_SELECTOR) {
-            None => None,
-            Some(Value::String(text)) => {
-                Some(parse_selector(text).map_err(|error| refuse(&error))?)
-            }
-            Some(_) => return Err(refuse(&"expected text, such as env=prod")),
-        };
-        let form = match variables::names_in(manifest) {
+        let of_flux = reading
+            .substitutes
+            .then(|| substitution::names_in(manifest, &json))
+            .flatten();
+        reading.substitutes = of_flux.is_some();
+        let names = [of_flux, variables::names_in(manifest)]
+            .into_iter()
+            .flatten();
+        let form = match names.reduce(|one, other| &one | &other) {
             Some(names) => Form::Template {
                 manifest: manifest.clone(),
                 names,
-                is_in_chart,
+                reading,
             },
-            None => Form::Fixed(role(&json, manifest, is_in_chart)?),
+            None => Form::Fixed(role(&json, manifest, reading)?),
         };
         Ok(Self {
-            selector,
+            selection: Selection::of(&json, manifest.origin())?,
+            fingerprint: reading
+                .is_imported()
+                .then(|| Fingerprint::of(&json))
+                .flatten(),
             form,
             _memory: memory,
         })
     }
 
-    /// Whether it is for a cluster with these labels.
-    pub(super) fn is_for(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.selector
-            .as_ref()
-            .is_none_or(|selector| selector.matches(labels))
+    /// The namespace that it names, as it is written.
+    pub(super) fn namespace(&self) -> Option<String> {
+        match &self.form {
+            Form::Fixed(role) => role.object().key().namespace.clone(),
+            Form::Template { manifest, .. } => Some(
+                manifest.to_json()["metadata"]["namespace"]
+                    .as_str()?
+                    .to_owned(),
+            ),
+        }
     }
 
     /// The variables that it uses.
@@ -97,24 +102,27 @@ impl PreparedManifest {
         }
     }
 
-    /// The object with these values. One that is made for them is added to `memory`.
+    /// The object with these values. One that is made for them is added to `memory`, and Flux's
+    /// variables that it lacks to `unset`.
     pub(super) fn fill(
         &self,
         values: &dyn Variables,
         memory: &mut Charge,
+        unset: &mut BTreeSet<String>,
     ) -> Result<Role, BuildError> {
         match &self.form {
             Form::Fixed(role) => Ok(role.clone()),
             Form::Template {
-                manifest,
-                is_in_chart,
-                ..
+                manifest, reading, ..
             } => {
                 let _turn = turn_to_parse(manifest);
                 let mut json = manifest.to_json();
-                variables::replace_in_value(&mut json, values)
-                    .map_err(|error| error.at(manifest.origin()))?;
-                let role = role(&json, manifest, *is_in_chart)?;
+                let placed = |error: lockstep_render::Error| error.at(manifest.origin());
+                if reading.substitutes {
+                    unset.extend(substitution::replace(&mut json, values).map_err(placed)?);
+                }
+                variables::replace_in_value(&mut json, values).map_err(placed)?;
+                let role = role(&json, manifest, *reading)?;
                 memory
                     .add(role.object().text().len() + BYTES_PER_OBJECT)
                     .map(|()| role)
@@ -123,11 +131,7 @@ impl PreparedManifest {
     }
 }
 
-fn role(json: &Value, manifest: &Manifest, is_in_chart: bool) -> Result<Role, BuildError> {
+fn role(json: &Value, manifest: &Manifest, reading: Reading) -> Result<Role, BuildError> {
     let object = Object::new(json, manifest.origin().to_string())?;
-    Ok(Role::of(
-        object,
-        &json["metadata"]["annotations"],
-        is_in_chart,
-    ))
+    Ok(Role::of(object, &json["metadata"]["annotations"], reading))
 }

@@ -7,6 +7,7 @@
 mod builder;
 mod hook;
 mod host;
+mod imports;
 mod manifest;
 mod memory;
 mod options;
@@ -15,13 +16,16 @@ mod per_cluster;
 mod permits;
 mod render_spec;
 mod rendered;
+mod selection;
 mod snapshot_tree;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use builder::ObjectBuilder;
 pub use hook::Hook;
-pub(crate) use hook::{HookDeletePolicy, HookEvent};
+pub(crate) use hook::{HookDeletePolicy, HookEvent, SyncPhase};
+pub(crate) use imports::changes as import_changes;
+pub use imports::{Fingerprint, ImportInput};
 pub(crate) use memory::Charge;
 pub use options::BuildOptions;
 pub use per_cluster::BuiltObjects;

@@ -1,20 +1,22 @@
 //! The second step of a build: a rendered source fitted to one cluster.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Weak},
 };
 
 use ahash::{HashMap, HashMapExt as _};
-use lockstep_api::Reason;
+use lockstep_api::{Reason, listed};
 use lockstep_render::{RenderedChart, Secrets, variables::Variables};
 use lockstep_sync::{Object, ObjectKey};
 use sha2::{Digest, Sha256};
 
 use super::{
     hook::{Hook, HookEvent, Role},
+    imports::ImportInput,
     memory::{Charge, SetMemory},
     rendered::{RenderCache, RenderedSource},
+    selection::Selected,
 };
 use crate::{build_spec::BuildSpec, concealed, error::BuildError};
 
@@ -30,9 +32,13 @@ pub struct BuiltObjects {
     pub input_digest: String,
     /// The members, in the order of the source.
     pub members: Arc<[Object]>,
-    /// Helm's hooks, in the order in which they run. A chart's tests are among them only if the set
+    /// The hooks, in the order in which they run. A chart's tests are among them only if the set
     /// asks for that.
     pub hooks: Vec<Hook>,
+    /// In an imported set, the other tools' own objects and the ConfigMaps.
+    pub import_inputs: Vec<ImportInput>,
+    /// Flux's variables that have no value and no default, and so gave nothing.
+    pub unset: BTreeSet<String>,
     /// The namespace of namespaced objects that name none.
     pub namespace: String,
     /// What was skipped, and why.
@@ -112,21 +118,24 @@ impl BuiltObjects {
 
     fn new(
         source: Arc<RenderedSource>,
-        spec: &BuildSpec,
+        (spec, selected): (&BuildSpec, &[Selected]),
         input_digest: String,
         cache: Arc<BuildCache>,
         kept: &Arc<SetMemory>,
     ) -> Result<Self, BuildError> {
         let (mut objects, mut hooks) = (Vec::with_capacity(source.manifests.len()), Vec::new());
-        let (mut warnings, mut unselected) = (source.rendered.warnings.clone(), 0);
-        let mut memory = Charge::new(kept);
-        for manifest in &source.manifests {
-            if !manifest.is_for(spec.labels()) {
-                unselected += 1;
-                continue;
-            }
-            match manifest.fill(spec, &mut memory)? {
+        let (mut warnings, mut memory) = (source.rendered.warnings.clone(), Charge::new(kept));
+        let (mut import_inputs, mut unset) = (Vec::new(), BTreeSet::new());
+        let manifests = source.manifests.iter().zip(selected);
+        for (manifest, _) in manifests.filter(|(_, it)| **it == Selected::Yes) {
+            let role = manifest.fill(spec, &mut memory, &mut unset)?;
+            import_inputs.extend(manifest.fingerprint.clone().map(|it| ImportInput {
+                object: role.object().clone(),
+                fingerprint: *it,
+            }));
+            match role {
                 Role::Member(object) => objects.push(object),
+                Role::OfOtherTool(_) => {}
                 Role::Test(_) if !spec.runs_tests() => {}
                 Role::Hook(mut hook) | Role::Test(mut hook) => {
                     let mut charts = source.rendered.charts.iter();
@@ -138,6 +147,12 @@ impl BuiltObjects {
                 }
                 Role::UnknownHook(_, warning) => warnings.push(warning),
             }
+        }
+        if !unset.is_empty() {
+            let names = listed(&unset, ", ");
+            warnings.push(format!(
+                "these variables are not set, and were replaced by nothing: {names}"
+            ));
         }
         tell_apart(
             objects
@@ -154,7 +169,12 @@ impl BuiltObjects {
             hooks,
             namespace: spec.namespace().to_owned(),
             warnings,
-            unselected,
+            import_inputs,
+            unset,
+            unselected: selected
+                .iter()
+                .filter(|it| **it == Selected::ForOthers)
+                .count(),
             secrets: Secrets::default(),
             concealed: Arc::default(),
             source,
@@ -176,14 +196,18 @@ impl ClusterObjectsCache {
         cache: Arc<BuildCache>,
         kept: &Arc<SetMemory>,
     ) -> Result<Arc<BuiltObjects>, BuildError> {
+        let selected = source.select(spec)?;
         // A build that is still alive keeps its rendered source alive, so the address stands for that.
-        let key = (Arc::as_ptr(&source).addr(), input_digest(&source, spec));
+        let key = (
+            Arc::as_ptr(&source).addr(),
+            input_digest(&source, spec, &selected),
+        );
         if let Some(built) = self.0.get(&key).and_then(Weak::upgrade) {
             return Ok(built);
         }
         let mut secrets = spec.secrets();
         secrets.extend(&source.rendered.secrets);
-        let built = BuiltObjects::new(source, spec, key.1.clone(), cache, kept)
+        let built = BuiltObjects::new(source, (spec, &selected), key.1.clone(), cache, kept)
             .map_err(|error| error.redacted(&secrets))?;
         let warnings = built
             .warnings
@@ -204,10 +228,10 @@ impl ClusterObjectsCache {
 
 /// Of the cluster, only what makes a difference is in it, so that clusters that differ in all else
 /// have one digest.
-fn input_digest(source: &RenderedSource, spec: &BuildSpec) -> String {
+fn input_digest(source: &RenderedSource, spec: &BuildSpec, selected: &[Selected]) -> String {
     let (mut unselected, mut used) = (Vec::new(), BTreeMap::new());
     for (index, manifest) in source.manifests.iter().enumerate() {
-        if manifest.is_for(spec.labels()) {
+        if selected[index] == Selected::Yes {
             used.extend(
                 manifest
                     .names()

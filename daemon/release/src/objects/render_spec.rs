@@ -1,8 +1,11 @@
 //! A build spec in the renderer's terms: variables replaced, and Secrets looked up.
 
-use lockstep_api::{DataStore, HelmBuild, LoadRestrictor, Reason};
+use lockstep_api::{self as api, DataStore, HelmBuild, LoadRestrictor, Reason, Tool};
 use lockstep_fetch::Snapshot;
-use lockstep_render::{HelmSpec, Keys, Remote, Spec, TreePath, variables};
+use lockstep_render::{
+    CommonMetadata, Conventions, HelmSpec, JsonnetArgument, JsonnetSpec, Keys, Remote, Spec,
+    TreePath, variables,
+};
 use serde_json::{Map, Value, json};
 
 use super::host::{ChartAccess, RemoteAccess};
@@ -52,7 +55,27 @@ pub(super) fn of(
     let overlays = patches
         .chain(&set.build.components)
         .filter_map(|name| root.join(name).ok());
+    let metadata = set.build.common_metadata.clone().unwrap_or_default();
+    let ignore = set
+        .build
+        .ignore
+        .iter()
+        .map(|it| build.fill("build.ignore", it));
     let spec = Spec {
+        common_metadata: CommonMetadata {
+            labels: metadata.labels,
+            annotations: metadata.annotations,
+        },
+        conventions: match set.build.imported.as_ref().map(|it| it.from) {
+            None => Conventions::Lockstep,
+            Some(Tool::Flux) => Conventions::Flux,
+            Some(Tool::ArgoCd) => Conventions::ArgoCd,
+            Some(Tool::ConfigSync) => Conventions::ConfigSync,
+        },
+        substitute: set.build.substitute,
+        source_ignore: set.build.source_ignore,
+        ignore: ignore.collect::<Result<_, _>>()?,
+        jsonnet: jsonnet(build)?,
         exclude: steps.chain(overlays).collect(),
         path: root,
         overlay: overlay(build, moved_to.as_deref()),
@@ -67,16 +90,50 @@ fn overlay(build: &BuildSpec, namespace: Option<&str>) -> Map<String, Value> {
     let written = &build.set.build;
     let fields = [
         ("namespace", json!(namespace)),
+        ("namePrefix", json!(written.name_prefix)),
+        ("nameSuffix", json!(written.name_suffix)),
+        ("commonLabels", json!(written.common_labels)),
+        ("commonAnnotations", json!(written.common_annotations)),
+        ("replicas", json!(written.replicas)),
         ("components", json!(written.components)),
         ("patches", json!(written.patches)),
         ("images", json!(written.images)),
     ];
     let given = fields
         .into_iter()
-        .filter(|(_, value)| !value.is_null() && *value != json!([]));
+        .filter(|(_, value)| ![Value::Null, json!([]), json!({})].contains(value));
     given
         .map(|(name, value)| (name.to_owned(), value))
         .collect()
+}
+
+fn jsonnet(build: &BuildSpec) -> Result<JsonnetSpec, BuildError> {
+    const FIELD: &str = "build.jsonnet";
+    let Some(written) = &build.set.build.jsonnet else {
+        return Ok(JsonnetSpec::default());
+    };
+    let argument = |written: &api::JsonnetArgument| {
+        Ok::<_, BuildError>(JsonnetArgument {
+            name: written.name.to_string(),
+            value: build.fill(FIELD, &written.value)?,
+            code: written.code,
+        })
+    };
+    let libs = written.libs.iter().map(|it| it.parse::<TreePath>());
+    let libs = libs.collect::<Result<_, _>>();
+    Ok(JsonnetSpec {
+        ext_vars: written
+            .ext_vars
+            .iter()
+            .map(argument)
+            .collect::<Result<_, _>>()?,
+        tlas: written
+            .tlas
+            .iter()
+            .map(argument)
+            .collect::<Result<_, _>>()?,
+        libs: libs.map_err(|error| BuildError::in_field(FIELD, error.into()))?,
+    })
 }
 
 fn fill_helm(
@@ -131,6 +188,9 @@ fn fill_helm(
 
 /// Keys are looked up at each build and never copied: a build spec is stored on the target cluster.
 fn keys(build: &BuildSpec, data: &DataStore) -> Result<Keys, BuildError> {
+    if build.set.keeps_ciphertext {
+        return Ok(Keys::keeping_ciphertext());
+    }
     let mut keys = Keys::default();
     let Some(decryption) = &build.set.build.decryption else {
         return Ok(keys);

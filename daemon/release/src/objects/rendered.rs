@@ -16,9 +16,11 @@ use lockstep_render::{
 use parking_lot::Mutex;
 
 use super::{
+    hook::Reading,
     host::{ClusterCapabilities, DaemonContext, UsedRemotes},
     manifest::PreparedManifest,
     memory::SetMemory,
+    selection::{Selected, Selecting},
     snapshot_tree,
 };
 use crate::{build_spec::BuildSpec, error::BuildError};
@@ -81,8 +83,13 @@ impl RenderedSource {
             .filter(|manifest| !prepared.contains_key(&manifest.instance()))
             .map(|manifest| Ok((manifest, PreparedManifest::charge(manifest, kept)?)))
             .collect::<Result<Vec<_>, BuildError>>()?;
+        let reading = Reading {
+            is_in_chart: rendered.has_chart(),
+            conventions: input.spec.conventions,
+            substitutes: input.spec.substitute,
+        };
         for (manifest, memory) in charged {
-            let new = PreparedManifest::new(manifest, rendered.has_chart(), memory)
+            let new = PreparedManifest::new(manifest, reading, memory)
                 .map_err(|error| error.redacted(&rendered.secrets))?;
             prepared.insert(manifest.instance(), Arc::new(new));
         }
@@ -96,6 +103,27 @@ impl RenderedSource {
             manifests,
             remotes: Mutex::default(),
         })
+    }
+
+    /// For each of the manifests, whether it is for the cluster of `spec`.
+    pub(super) fn select(&self, spec: &BuildSpec) -> Result<Vec<Selected>, BuildError> {
+        let selections = self
+            .manifests
+            .iter()
+            .filter_map(|it| it.selection.as_deref());
+        let selecting = Selecting::new(selections, &spec.cluster)?;
+        let absent = &selecting.absent_namespaces;
+        let judge = |manifest: &Arc<PreparedManifest>| {
+            if !absent.is_empty()
+                && manifest
+                    .namespace()
+                    .is_some_and(|it| absent.contains(&&*it))
+            {
+                return Ok(Selected::ForOthers);
+            }
+            selecting.judge(manifest.selection.as_deref())
+        };
+        self.manifests.iter().map(judge).collect()
     }
 }
 

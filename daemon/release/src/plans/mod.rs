@@ -1,4 +1,4 @@
-//! Plans and Helm hooks: lists of steps that run on a cluster beside the set's members.
+//! Plans and hooks: lists of steps that run on a cluster beside the set's members.
 //!
 //! A run's progress is kept in the inventory step by step, so a restart resumes it and repeats
 //! nothing.

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use lockstep_api::StepAction;
-use lockstep_model::{HookObject, ObjectKey};
+use lockstep_model::HookObject;
 use lockstep_sync::{Action, Error, ObjectOutcome, PlanJobs, Reason, Report, StepRunner};
 
-use super::BuiltPlan;
+use super::built::{BuiltPlan, is_job};
 
 impl BuiltPlan {
     /// Why objects of its steps have no place on the cluster, as it is now.
@@ -74,8 +74,4 @@ pub(crate) async fn add_deletions(
     if report.changes().next().is_some() || !outcomes.values().all(is_routine) {
         report.outcomes.extend(outcomes.into_values());
     }
-}
-
-fn is_job(key: &ObjectKey) -> bool {
-    matches!(key.kind.as_pair(), ("batch", "Job") | ("", "Pod"))
 }

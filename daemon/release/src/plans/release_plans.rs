@@ -10,7 +10,7 @@ use super::built::BuiltPlan;
 use crate::{
     blueprint::Blueprint,
     build_spec::BuildSpec,
-    objects::{BuiltObjects, Hook, HookEvent},
+    objects::{BuiltObjects, Hook, HookEvent, SyncPhase},
 };
 
 /// How a release comes to a cluster.
@@ -27,6 +27,11 @@ pub(crate) enum DeployKind {
 }
 
 impl DeployKind {
+    /// The points at which a release that comes this way and succeeds runs hooks and plans.
+    pub(crate) fn points(self) -> [HookPoint; 3] {
+        [HookPoint::Before, HookPoint::During, HookPoint::After].map(|point| point(self))
+    }
+
     /// How the release of `digest` comes, or came, to a cluster with this record.
     pub(crate) fn of(digest: &str, record: &Record, is_rollback: bool) -> Self {
         let own = usize::from(record.is_current(digest));
@@ -64,8 +69,12 @@ impl DeployKind {
 pub(crate) enum HookPoint {
     /// Before it is applied.
     Before(DeployKind),
+    /// Between its sync waves.
+    During(DeployKind),
     /// Once it is healthy.
     After(DeployKind),
+    /// When it has failed.
+    Failure(DeployKind),
     /// When its set is deleted, whatever becomes of the objects.
     Cleanup,
     /// Before the objects of a deleted set are deleted.
@@ -74,7 +83,7 @@ pub(crate) enum HookPoint {
     AfterDeletion,
 }
 
-/// The hooks of a release's chart, and then its plans but for the manual ones.
+/// A release's hooks, and then its plans but for the manual ones.
 #[derive(Debug)]
 pub(crate) struct ReleasePlans(Vec<Entry>);
 
@@ -116,7 +125,46 @@ impl ReleasePlans {
             let tests = BuiltPlan::of_hooks(hooks.clone(), HookEvent::Test, false, builds);
             plans.add_hooks(point, tests);
         }
+        plans.add_argo_hooks(&objects.hooks, builds);
         plans
+    }
+
+    /// Like a plan, they do not run for a rollback: a migration cannot be taken back.
+    fn add_argo_hooks(&mut self, hooks: &[Hook], builds: &[Arc<BuiltObjects>]) {
+        use SyncPhase::{PostSync, PreSync, Sync, SyncFail};
+        let of = |phases: &[SyncPhase]| -> Vec<_> {
+            let is_due = |hook: &&Hook| {
+                phases
+                    .iter()
+                    .any(|it| hook.events.contains(&HookEvent::Argo(*it)))
+            };
+            hooks.iter().filter(is_due).collect()
+        };
+        let mut add = |point: fn(DeployKind) -> HookPoint, phase, hooks: &[_], ended: &[_]| {
+            let plan = BuiltPlan::of_argo_hooks(phase, hooks, ended, builds);
+            self.0.extend(plan.map(|plan| Entry {
+                points: [DeployKind::Install, DeployKind::Upgrade].map(point).into(),
+                vars: Vec::new(),
+                plan,
+            }));
+        };
+        add(HookPoint::Before, PreSync, &of(&[PreSync]), &[]);
+        for wave in of(&[Sync]).chunk_by(|a, b| a.weight == b.weight) {
+            add(HookPoint::During, Sync, wave, &[]);
+        }
+        // A ServiceAccount from the first phase may be needed in the last.
+        add(
+            HookPoint::After,
+            PostSync,
+            &of(&[PostSync]),
+            &of(&[PreSync, Sync, PostSync]),
+        );
+        add(
+            HookPoint::Failure,
+            SyncFail,
+            &of(&[SyncFail]),
+            &of(&[SyncFail]),
+        );
     }
 
     /// Those of `hooks` that are for the deletion of the set.
@@ -181,9 +229,8 @@ impl ReleasePlans {
     }
 
     /// The objects that any of them applies.
-    pub(crate) fn applied(&self) -> Arc<[Object]> {
-        let objects = self.0.iter().flat_map(|entry| entry.plan.applied());
-        objects.cloned().collect()
+    pub(crate) fn applied(&self) -> impl Iterator<Item = &Object> {
+        self.0.iter().flat_map(|entry| entry.plan.applied())
     }
 
     /// Whether anything may run at `point`.

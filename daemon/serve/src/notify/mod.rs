@@ -128,7 +128,10 @@ impl SetReceivers {
 
     fn observe(&mut self, view: &Arc<SetView>, settings: &Arc<DeliverySettings>) {
         // A refused spec names no receivers, and those of the last one keep what they were told.
-        let Some(set) = &view.set else { return };
+        // A shadow has nothing to tell, and must not overwrite the other tool's commit statuses.
+        let Some(set) = view.set.as_ref().filter(|it| !it.spec.shadow) else {
+            return;
+        };
         if self
             .at_rest
             .as_ref()

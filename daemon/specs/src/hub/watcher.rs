@@ -223,7 +223,8 @@ impl Hub {
         {
             let cluster = Resource::from_json(&cluster)
                 .map_err(|cause| HubError::new("read a TargetCluster", cause))?;
-            if set.selects(&cluster) {
+            let is_named = |old: &str| old.split('/').next() == Some(&*cluster.metadata.name);
+            if set.selects(&cluster) || set.imported_from().any(is_named) {
                 specs.clusters.insert(cluster.key(), Arc::new(cluster));
             }
         }
@@ -233,7 +234,9 @@ impl Hub {
             .into_iter()
             .flatten()
             .filter_map(|it| Resource::from_json(&it).ok());
-        for other in others.filter(|other| set.shares_source_with(other)) {
+        for other in
+            others.filter(|other| set.shares_source_with(other) || set.is_imported_with(other))
+        {
             specs.sets.insert(other.key(), Arc::new(other));
         }
         specs.sets.insert(key.clone(), Arc::new(set));

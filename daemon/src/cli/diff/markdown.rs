@@ -144,6 +144,7 @@ mod tests {
         let mut diff = FleetDiff::new(SetId::new("default", "shop"), "`@all <b>".into());
         for (index, hunks) in diffs.iter().enumerate() {
             let patch = ObjectDiff {
+                fields: Vec::new(),
                 outcome: ObjectOutcome {
                     key: ObjectKey::new(("", "ConfigMap"), Some("shop"), "@all"),
                     action: Action::Configured,

@@ -6,7 +6,7 @@ pub(super) mod progress;
 pub(super) mod tell;
 pub(super) mod wait;
 
-use std::{str::FromStr, sync::Arc, time::Duration};
+use std::{fmt, str::FromStr, sync::Arc, time::Duration};
 
 use lockstep_api::{InvalidText, Label, Name};
 use lockstep_release::{DeployOptions, Deployer, TargetRelease};
@@ -41,6 +41,15 @@ impl SetName {
     /// The set on a cluster, where `--namespace` is about its objects and not about itself.
     pub fn id(&self) -> SetId {
         self.id_in("default")
+    }
+}
+
+impl fmt::Display for SetName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.namespace
+            .iter()
+            .try_for_each(|it| write!(f, "{it}/"))?;
+        self.name.fmt(f)
     }
 }
 

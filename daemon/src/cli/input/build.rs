@@ -35,7 +35,7 @@ pub struct BuildArgs {
 
     /// The value of `${cluster.name}`
     #[arg(long, value_name = "NAME", help_heading = "Build")]
-    cluster_name: Option<String>,
+    pub cluster_name: Option<String>,
 
     /// A label for `${cluster.labels.KEY}` and for cluster selectors; may be repeated
     #[arg(

@@ -4,7 +4,7 @@ use std::fmt;
 
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
-use lockstep_api::{ConditionType, Phase, Reason, TargetStatus, listed};
+use lockstep_api::{ConditionType, Phase, Reason, Repair, TargetStatus, listed};
 use lockstep_status::explain::{self, SetSummary, Tone};
 
 use crate::cli::{
@@ -159,11 +159,25 @@ impl Explanation<'_> {
             ConditionType::Stalled,
             ConditionType::PruneHeld,
             ConditionType::Drifted,
+            ConditionType::ImportOutdated,
+            ConditionType::Paused,
         ] {
             if let Some(condition) = status.condition(of).filter(|_| status.is(of)) {
-                let label = toned(format_args!("{:<10}", format!("{of:?}")), Tone::Warning);
+                let label = toned(format_args!("{:<9} ", format!("{of:?}")), Tone::Warning);
                 writeln!(f, "{label}{}", Cell::plain(&condition.message))?;
             }
+        }
+        for Repair {
+            time,
+            cluster,
+            message,
+        } in &status.repairs
+        {
+            let repair = format!(
+                "{} ago on {cluster}: {message}",
+                explain::age(*time, self.now)
+            );
+            writeln!(f, "{:<10}{}", "Repaired", Cell::plain(repair))?;
         }
         let is_unexplained = status.targets.is_empty() && !status.is(ConditionType::Stalled);
         if is_unexplained || summary.word == Reason::Pinned.as_str() {

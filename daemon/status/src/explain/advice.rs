@@ -41,12 +41,15 @@ pub fn approve_wave(set: &NamespacedName, wave: &str, release: &str) -> String {
 impl Advice {
     /// The advice for a target that is not ready, or holds a prune.
     pub fn of(set: &NamespacedName, status: &RootSyncSetStatus, target: &TargetStatus) -> Self {
+        let reason = target.reason.as_deref().and_then(|it| it.parse().ok());
+        let is_shadow = matches!(reason, Some(Reason::Shadow | Reason::ShadowDiffers));
         let state = match target.phase {
             Phase::Pending => "The sync has not started",
             Phase::Applying => "The release is being applied",
             Phase::Applied => "The release is applied, and not healthy yet",
             Phase::Ready => "The release is ready, but deletions wait for approval",
             Phase::Held => "The release is held",
+            Phase::Paused if is_shadow => "Nothing is written, as the set is a shadow",
             Phase::Paused => "Syncing is stopped",
             Phase::Failed => "The release failed",
             Phase::Unreachable => "The cluster does not answer",
@@ -96,6 +99,12 @@ fn next_step(
         (_, Some(Reason::UnknownRelease)) => (
             "Pin a release that is remembered, or clear the pin.",
             run("history"),
+        ),
+        (_, Some(Reason::Shadow)) => ("Take over from the other tool.", run("take-over")),
+        (_, Some(Reason::ShadowDiffers)) => ("Mend the set, or let the other tool catch up.", None),
+        (Phase::Held, Some(Reason::Paused)) => (
+            "Wait for the object's pause to end, or end it.",
+            run("resume"),
         ),
         (Phase::Held, Some(Reason::DependencyNotReady)) => (
             "Look at the set that it depends on; this one then goes on by itself.",

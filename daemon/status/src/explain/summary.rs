@@ -68,14 +68,30 @@ impl SetSummary {
             })
         };
         let is_ready = status.is(ConditionType::Ready);
-        let is_pinned = status
+        let reason = status
             .condition(ConditionType::Ready)
-            .is_some_and(|ready| ready.reason == Reason::Pinned.as_str());
+            .and_then(|it| it.reason.parse().ok());
+        let for_reason = |wanted, word, tone| {
+            (reason == Some(wanted)).then(|| Self {
+                word,
+                tone,
+                why: message(ConditionType::Ready),
+            })
+        };
 
         phase(Phase::Failed)
             .or_else(|| condition(ConditionType::Stalled, "Stalled", Tone::Bad))
             .or_else(|| phase(Phase::Unreachable))
             .or_else(|| condition(ConditionType::PruneHeld, "PruneHeld", Tone::Warning))
+            .or_else(|| {
+                condition(
+                    ConditionType::ImportOutdated,
+                    "ImportOutdated",
+                    Tone::Warning,
+                )
+            })
+            .or_else(|| for_reason(Reason::ShadowDiffers, "ShadowDiffers", Tone::Warning))
+            .or_else(|| for_reason(Reason::Shadow, "Shadow", Tone::Waiting))
             .or_else(|| condition(ConditionType::Drifted, "Drifted", Tone::Warning))
             .or_else(|| {
                 [Phase::Applying, Phase::Applied, Phase::Pending]
@@ -83,9 +99,8 @@ impl SetSummary {
                     .find_map(phase)
             })
             .or_else(|| [Phase::Held, Phase::Paused].into_iter().find_map(phase))
-            .or_else(|| {
-                condition(ConditionType::Ready, "Pinned", Tone::Waiting).filter(|_| is_pinned)
-            })
+            .or_else(|| for_reason(Reason::Pinned, "Pinned", Tone::Waiting))
+            .or_else(|| condition(ConditionType::Paused, "Paused", Tone::Waiting))
             .or_else(|| {
                 is_ready.then(|| Self {
                     word: "Ready",

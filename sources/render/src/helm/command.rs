@@ -94,8 +94,7 @@ impl<'a> Helm<'a> {
             command.args(["--", &release.name, "./chart"]);
             process::run(command, values.as_bytes(), LIMITS, Some(mebibytes << 20)).await
         };
-        let mut runtime = tokio::runtime::Builder::new_current_thread();
-        runtime.enable_all().build()?.block_on(run)
+        process::block_on(run)
     }
 
     /// Helm 3 asks the server for its capabilities only with a flag that Helm 4 refuses.

@@ -29,7 +29,7 @@ pub(crate) use self::{
 use std::collections::BTreeSet;
 
 pub use self::{
-    value_path::parse_value,
+    value_path::{parse_value, set_value},
     values::{Values, merge, parse_values},
 };
 use crate::{
@@ -49,7 +49,7 @@ pub(crate) fn release(context: &Context, folder: &ChartFolder) -> Result<Vec<Doc
         merge(&mut values, layer.clone());
     }
     for (path, value) in &spec.values_at {
-        value_path::set(&mut values, path, value.clone());
+        set_value(&mut values, path, value.clone());
     }
     let flags = [
         (!spec.skip_crds).then_some("--include-crds"),

@@ -50,7 +50,7 @@ impl Run<'_> {
         if has_server || revision != Revision::FIRST {
             chart.set_revision(revision)?;
         }
-        context.host.before_helm();
+        context.host.before_program();
         let helm = Helm::new(context.host.helm(), &chart, &release)?;
         drop(chart);
 

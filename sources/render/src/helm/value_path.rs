@@ -38,7 +38,7 @@ fn scalar(text: &str) -> Value {
 }
 
 /// Puts `value` at `path`, in place of whatever is in the way.
-pub(super) fn set(values: &mut Values, path: &str, value: Value) {
+pub fn set_value(values: &mut Values, path: &str, value: Value) {
     let mut root = Value::Object(std::mem::take(values));
     let mut place = &mut root;
     for step in STEP.captures_iter(path) {
@@ -93,7 +93,7 @@ mod tests {
             ),
         ] {
             let mut values = json!({"a": {"b": [{"x": 1}]}}).as_object().unwrap().clone();
-            set(&mut values, path, "new".into());
+            set_value(&mut values, path, "new".into());
             assert_eq!(Value::from(values), expected, "{path}");
         }
     }

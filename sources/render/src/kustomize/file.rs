@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Map, Value};
 
 use super::{
     charts, decode, generate,
@@ -18,7 +19,7 @@ use super::{
 };
 use crate::{
     Origin, Result,
-    yaml::{self, Dialect, Node, Problem},
+    yaml::{self, Dialect, Node, NodeValue, Problem},
 };
 
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -152,6 +153,28 @@ impl File {
     pub(super) fn of_overlay(loader: &Loader, fields: &Node) -> Result<Self> {
         let origin = Origin::file(format!("the overlay of {}", loader.origin()));
         Self::new(loader, fields.clone(), origin, Rc::default())
+    }
+
+    /// The same with other fields. Lists and maps are added to, and an item replaces one of its name.
+    pub(super) fn edited(mut self, loader: &Loader, edits: &Map<String, Value>) -> Result<Self> {
+        for (name, value) in edits {
+            let Some(fields) = self.node.as_mapping_mut() else {
+                break;
+            };
+            let field = fields.get_or_insert_with(name, || Value::Null.into());
+            match (&mut field.content, Node::from(value.clone()).content) {
+                (NodeValue::Sequence(items), NodeValue::Sequence(added)) => {
+                    let name = |item: &Node| item.get("name").map(Node::to_json);
+                    items.retain(|old| {
+                        name(old).is_none() || added.iter().all(|new| name(new) != name(old))
+                    });
+                    items.extend(added);
+                }
+                (NodeValue::Mapping(entries), NodeValue::Mapping(added)) => entries.extend(added),
+                (content, new) => *content = new,
+            }
+        }
+        Self::new(loader, self.node, self.origin, self.provenance)
     }
 
     fn new(

@@ -34,6 +34,8 @@ mod selector;
 mod transform;
 mod vars;
 
+use serde_json::{Map, Value};
+
 use self::{builder::Builder, file::File, layer::Layer, loader::Loader, resources::Resource};
 use crate::{Error, Reason, Result, TreePath, context::Context, document::Document, yaml::Node};
 
@@ -67,6 +69,33 @@ pub(crate) fn build(
         builder.apply(&mut layer, &overlay_loader, overlay, "")?;
     }
     finish::for_cluster(layer, &file.fields, &context.budget)
+        .map_err(|error| error.at(&file.origin))
+}
+
+/// Builds the kustomization in a folder of the source, after `edits` as `kustomize edit` makes them.
+pub(crate) fn build_edited(
+    context: &Context,
+    folder: &TreePath,
+    edits: &Map<String, Value>,
+) -> Result<Vec<Document>> {
+    let loader = Loader::root(context, folder);
+    build_alone(&loader, &File::find(&loader)?.edited(&loader, edits)?)
+}
+
+/// Builds a folder of the source as if it had a kustomization with these `fields`.
+pub(crate) fn build_generated(
+    context: &Context,
+    folder: &TreePath,
+    fields: &Node,
+) -> Result<Vec<Document>> {
+    let loader = Loader::root(context, folder);
+    build_alone(&loader, &File::of_overlay(&loader, fields)?)
+}
+
+fn build_alone(loader: &Loader, file: &File) -> Result<Vec<Document>> {
+    let mut layer = Layer::default();
+    Builder::new(&file.fields.build_metadata).apply(&mut layer, loader, file, "")?;
+    finish::for_cluster(layer, &file.fields, &loader.context.budget)
         .map_err(|error| error.at(&file.origin))
 }
 

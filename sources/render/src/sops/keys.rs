@@ -18,9 +18,19 @@ pub struct Keys {
     identities: Vec<Arc<dyn Identity + Send + Sync>>,
     /// Stands for the identities in comparisons.
     files: Vec<ContentId>,
+    /// Whether encrypted files are read as they are.
+    pub(super) keeps_ciphertext: bool,
 }
 
 impl Keys {
+    /// For a look at a source whose objects are not applied: nothing is decrypted, and that is no error.
+    pub fn keeping_ciphertext() -> Self {
+        Self {
+            keeps_ciphertext: true,
+            ..Self::default()
+        }
+    }
+
     /// Adds the identities in a file as `age-keygen` writes it. An error calls the file `name`.
     pub fn add(&mut self, name: &str, file: &[u8]) -> Result<()> {
         let text = yaml::decode(file).unwrap_or_default();
@@ -63,7 +73,7 @@ impl Keys {
 
 impl PartialEq for Keys {
     fn eq(&self, other: &Self) -> bool {
-        self.files == other.files
+        (&self.files, self.keeps_ciphertext) == (&other.files, other.keeps_ciphertext)
     }
 }
 

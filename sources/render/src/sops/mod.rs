@@ -45,7 +45,7 @@ pub(crate) fn decrypt_file_within(
 ) -> Result<Bytes> {
     let text = yaml::decode(&content).unwrap_or_default();
     let is_mac = |line: &str| line.contains("mac") && line.contains("ENC[AES256_GCM,data:");
-    if !text.contains("sops") || !text.lines().any(is_mac) {
+    if keys.keeps_ciphertext || !text.contains("sops") || !text.lines().any(is_mac) {
         return Ok(content);
     }
     if flat::is_dotenv(&text) {

@@ -18,6 +18,9 @@ pub(crate) fn decrypt_documents(
     keys: &Keys,
     secrets: &mut Secrets,
 ) -> Result<()> {
+    if keys.keeps_ciphertext {
+        return Ok(());
+    }
     let Some(metadata) = documents.iter().find_map(metadata) else {
         if documents.iter().any(has_encrypted_value) {
             return Err(refuse(

@@ -73,11 +73,6 @@ fn a_file_that_hides_objects_fails_the_build_until_it_is_ignored() {
             "a helmfile",
         ),
         (
-            "app/main.jsonnet",
-            "import 'b.libsonnet'".into(),
-            "Jsonnet is not evaluated",
-        ),
-        (
             "b.CUE",
             "kind: \"ConfigMap\"".into(),
             "CUE is not evaluated",
@@ -126,7 +121,7 @@ fn a_skipped_file_is_checked_again_when_it_changes_and_is_not_in_the_digest() {
             .with("b.json5", OBJECT)
             .is_built_by(&rendered)
     );
-    assert!(!source.with("main.jsonnet", "{}").is_built_by(&rendered));
+    assert!(!source.with("main.cue", "{}").is_built_by(&rendered));
 }
 
 #[test]
@@ -144,8 +139,8 @@ fn a_package_may_have_a_kustomization_for_its_users() {
 
 #[test]
 fn a_path_that_names_one_file_must_name_a_manifest() {
-    let source = Source::default().with("main.jsonnet", "{web: import 'web.libsonnet'}");
-    let error = source.at("main.jsonnet").error();
+    let source = Source::default().with("main.libsonnet", "{web: import 'web.libsonnet'}");
+    let error = source.at("main.libsonnet").error();
     assert!(
         error.ends_with("it is not a Kubernetes manifest"),
         "{error}"

@@ -13,7 +13,10 @@ pub use self::{
     budget::CountOrPercent,
     health_rule::{CompiledRule, HealthRule, InvalidRule, NamedRule},
 };
-use crate::{hold::Hold, key::GroupKind};
+use crate::{
+    hold::Hold,
+    key::{GroupKind, ObjectKey},
+};
 
 /// Everything that steers a sync but the objects.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,6 +42,10 @@ pub struct Policy {
     pub drift: DriftMode,
     /// Fields that are set at creation and then left to others.
     pub ignore: Vec<IgnoreRule>,
+    /// The objects that are neither written nor deleted for now.
+    pub paused: Vec<ObjectName>,
+    /// Whether the CRDs in a chart's `crds` folders are updated once they exist.
+    pub update_chart_crds: bool,
     /// Whether health counts. Without it, every applied member is ready.
     pub wait: bool,
     /// Whether the caller has checks of its own, so that a sync never records a release as healthy.
@@ -70,6 +77,8 @@ impl Default for Policy {
             recreate: false,
             drift: DriftMode::default(),
             ignore: Vec::new(),
+            paused: Vec::new(),
+            update_chart_crds: true,
             wait: true,
             awaits_plans: false,
             health: Vec::new(),
@@ -79,6 +88,45 @@ impl Default for Policy {
             approvals: Approvals::default(),
             protected_namespaces: vec!["kube-system".to_owned(), "kube-public".to_owned()],
         }
+    }
+}
+
+impl Policy {
+    /// Whether the object is to be left as it is for now.
+    pub fn pauses(&self, key: &ObjectKey) -> bool {
+        self.paused.iter().any(|name| name.names(key))
+    }
+}
+
+/// An object as a person names it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ObjectName {
+    /// Its kind in any letter case, alone or as `Kind.group`.
+    pub kind: String,
+    /// Its namespace. Any, when left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+}
+
+impl ObjectName {
+    /// Whether it names the object `key`.
+    pub fn names(&self, key: &ObjectKey) -> bool {
+        let is_kind = |text: &str| self.kind.eq_ignore_ascii_case(text);
+        self.name == key.name
+            && (self.namespace.is_none() || self.namespace == key.namespace)
+            && (is_kind(&key.kind.kind) || is_kind(&key.kind.to_string()))
+    }
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind.to_lowercase(), self.name)?;
+        self.namespace
+            .iter()
+            .try_for_each(|it| write!(f, " in {it}"))
     }
 }
 
@@ -183,8 +231,13 @@ pub struct IgnoreRule {
     /// The object's namespace. Any, when left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// JSON pointers to the fields, such as `/spec/replicas`.
+    /// JSON pointers to the fields, such as `/spec/replicas`. In a list, `[name=web]` picks the items
+    /// with that value, and `*` all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+    /// Field managers, whose fields are left to them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub managers: Vec<String>,
 }
 
 /// What may be deleted when it is no longer declared.

@@ -13,7 +13,7 @@ use crate::{
         failure::{Failure, blamed_fields, may_have_remedy},
         remedy::{Remedy, RemedySearch, is_verdict, may_be_custom},
     },
-    fields::{self, Ownership, WHOLE_OBJECT, managers},
+    fields::{self, IgnoredField, Ownership, WHOLE_OBJECT, managers},
     object::scale_target,
     plan::{Cause, Write, adopt::Admission},
 };
@@ -75,7 +75,7 @@ impl Writer<'_> {
                     path: path.clone(),
                     live: &found,
                     manifest: &manifest,
-                    ignored: &write.placed.ignored,
+                    ignored: &find_ignored(&write.placed.ignored, &manifest, &found),
                     rejection: first.as_ref().err(),
                 };
                 let fallback = (inherits && admission == Admission::Adoption).then_some(unshared);
@@ -146,8 +146,8 @@ impl Writer<'_> {
             ignored.push(REPLICAS.to_owned());
         }
         let has_placeholders = fields::keep_filled(manifest, live);
-        for pointer in &ignored {
-            fields::keep_live_value(manifest, live, pointer);
+        for field in find_ignored(&ignored, manifest, live) {
+            field.keep_live_value(manifest, live);
         }
         Ok(has_placeholders || !ignored.is_empty())
     }
@@ -172,6 +172,12 @@ impl Writer<'_> {
             .map(scale_target);
         Ok(targets.any(|(kind, name)| kind == key.kind && name == key.name))
     }
+}
+
+fn find_ignored(ignored: &[String], manifest: &Value, live: &Value) -> Vec<IgnoredField> {
+    let each = ignored.iter();
+    each.flat_map(|it| IgnoredField::find(it, manifest, live))
+        .collect()
 }
 
 /// Falls back on `without_inheriting` where the server does not let the inherited fields go, such as

@@ -15,6 +15,6 @@ pub(super) fn non_member(candidate: Candidate<'_>, facts: Facts<'_>) -> Option<K
         object
             .directives()
             .unmanaged
-            .map_or(Keep::OfStep, Keep::Marked),
+            .map_or(Keep::NonMember, Keep::Marked),
     )
 }

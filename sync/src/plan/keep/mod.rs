@@ -43,7 +43,8 @@ pub(super) fn by_rule(
     cause: PruneCause,
     facts: Facts<'_>,
 ) -> Option<Keep> {
-    marked::non_member(candidate, facts)
+    disabled::paused(candidate.key, facts.policy)
+        .or_else(|| marked::non_member(candidate, facts))
         .or_else(|| disabled::disabled(cause, facts.policy))
         .or_else(|| moved::declared_elsewhere(candidate, context, facts.claims))
         .or_else(|| by_its_state(candidate))

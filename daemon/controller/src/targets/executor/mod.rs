@@ -1,6 +1,7 @@
 //! Carries out a target's actions with its deployer, and reports how they went.
 
 mod goal;
+mod shadow;
 
 use std::sync::Arc;
 
@@ -130,6 +131,7 @@ impl<'a> Executor<'a> {
                 return Box::pin(self.try_goal(action, context)).await;
             }
             Action::Rebuild(info) => self.start_rebuild(info, context),
+            Action::Compare(release) => Box::pin(self.compare(release, context)).await,
             Action::Repair => Box::pin(self.repair(context)).await,
             &Action::Verify { run_plans } => Box::pin(self.verify(run_plans, context)).await,
             Action::Observe => {

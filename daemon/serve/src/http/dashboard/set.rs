@@ -69,6 +69,7 @@ fn describe(location: &SourceLocation) -> (String, String) {
                 GitRef::Head => "the default branch".to_owned(),
                 GitRef::Branch(branch) => format!("branch {branch}"),
                 GitRef::Tag(tag) => format!("tag {tag}"),
+                GitRef::Revision(name) => name.to_string(),
                 GitRef::Commit(_) => "one commit".to_owned(),
                 GitRef::Semver { range, .. } => format!("versions {range}"),
             },

@@ -1,0 +1,158 @@
+//! A set with its clusters, from a folder or a hub, for the commands that act in the daemon's stead.
+
+use std::{path::Path, sync::Arc};
+
+use lockstep_api::{Access, NamespacedName, RootSyncSet, TargetCluster};
+use lockstep_fetch::{Fetcher, Snapshot};
+use lockstep_release::{
+    Blueprint, BuildEnvironment, BuildError, BuildSpec, BuiltRelease, ReleaseBuilder,
+    cluster_options, source,
+};
+use lockstep_specs::{ConfigFolder, Rules, SelectedCluster, SpecLocation, Specs, hub::Hub};
+use lockstep_sync::{Cluster, SetId};
+
+use super::{
+    Error, allow::AllowArgs, direct::SetName, input::SourceArgs, kube::KubeArgs, reports::choose,
+};
+
+/// How many clusters are asked at a time.
+pub const PARALLEL: usize = 16;
+
+/// The specs, and the means to act on them.
+pub struct Fleet {
+    /// The set that the user has named.
+    pub key: NamespacedName,
+    pub specs: Specs,
+    pub fetcher: Fetcher,
+    pub location: SpecLocation,
+    /// The cluster that `inCluster` means.
+    hub: Option<kube::Config>,
+}
+
+impl Fleet {
+    /// The set `name` in `namespace`, or without one in the only namespace that has it.
+    pub fn of_folder(
+        folder: &Path,
+        name: &SetName,
+        namespace: Option<&str>,
+        source: &SourceArgs,
+    ) -> Result<Self, Error> {
+        let specs = Specs::clone(ConfigFolder::load(folder)?.specs());
+        let found = choose(
+            &name.to_string(),
+            namespace,
+            "default",
+            specs.sets.keys().cloned(),
+        );
+        Ok(Self {
+            key: found.unwrap_or_else(|_| key(name.id_in(namespace.unwrap_or("default")))),
+            specs,
+            fetcher: source.cache.fetcher(),
+            location: SpecLocation::Folder(folder.to_owned()),
+            hub: None,
+        })
+    }
+
+    /// Others wrote these specs, so they get no more of this machine than they would of the daemon's.
+    pub async fn of_hub(
+        name: &SetName,
+        kube: &KubeArgs,
+        allow: &AllowArgs,
+        source: &SourceArgs,
+    ) -> Result<Self, Error> {
+        let config = kube.config().await?;
+        let key = key(name.id_in(&config.default_namespace));
+        let rules = Arc::new(Rules {
+            confinement: Some(allow.confinement(key.namespace.clone())),
+            ..Rules::default()
+        });
+        let hub = Hub::new(config.clone());
+        Ok(Self {
+            specs: hub.specs_of(&key, &rules).await?.unwrap_or_default(),
+            key,
+            fetcher: allow.fetcher(&source.cache),
+            location: SpecLocation::Hub(hub),
+            hub: Some(config),
+        })
+    }
+
+    /// The set that the user has named.
+    pub fn set(&self) -> Result<&RootSyncSet, Error> {
+        let key = &self.key;
+        let set = self.specs.sets.get(key).map(Arc::as_ref);
+        set.ok_or_else(|| match self.specs.refused_sets.get(key) {
+            Some(refusal) => {
+                Error::from(refusal.clone()).context(format_args!("RootSyncSet {key}"))
+            }
+            None => Error::bad_input(format!("there is no RootSyncSet {key}")),
+        })
+    }
+
+    /// The clusters of `set`, of which there is at least one.
+    pub fn clusters_of<'a>(
+        &'a self,
+        set: &'a RootSyncSet,
+    ) -> Result<Vec<SelectedCluster<'a>>, Error> {
+        let clusters: Vec<_> = self.specs.clusters_of(set).collect();
+        if clusters.is_empty() {
+            return Err(Error::bad_input(format!(
+                "RootSyncSet {} selects no cluster",
+                set.key()
+            )));
+        }
+        Ok(clusters)
+    }
+
+    /// The files of `set`, at `--revision` if that is given.
+    pub async fn fetch(
+        &self,
+        set: &RootSyncSet,
+        source: &SourceArgs,
+    ) -> Result<Arc<Snapshot>, Error> {
+        let mut request =
+            source::request(&set.metadata.namespace, &set.spec.source, &self.specs.data)?;
+        source.redirect(&mut request.source)?;
+        Ok(self.fetcher.fetch(&request).await?)
+    }
+
+    pub async fn config(&self, cluster: &TargetCluster) -> Result<kube::Config, Error> {
+        Ok(match (&cluster.spec.access, &self.hub) {
+            (Access::InCluster, Some(hub)) => hub.clone(),
+            _ => {
+                lockstep_specs::connection(cluster, &self.specs)?
+                    .config()
+                    .await?
+            }
+        })
+    }
+
+    pub async fn connect(&self, cluster: &TargetCluster) -> Result<Cluster, Error> {
+        Ok(Cluster::new(cluster_options(
+            &cluster.spec,
+            self.config(cluster).await?,
+        )))
+    }
+
+    /// Builds `set` for the cluster of `spec`. A chart may ask `cluster` for its versions.
+    pub async fn build(
+        &self,
+        builder: &ReleaseBuilder,
+        (set, snapshot): (&RootSyncSet, &Arc<Snapshot>),
+        spec: &TargetCluster,
+        cluster: Option<&Cluster>,
+    ) -> Result<Arc<BuiltRelease>, BuildError> {
+        let data = &self.specs.data;
+        let blueprint = Blueprint::of_set(set, snapshot, BuildSpec::resolve(set, spec, data)?);
+        builder
+            .build(
+                blueprint,
+                snapshot.clone(),
+                BuildEnvironment { data, cluster },
+            )
+            .await
+    }
+}
+
+fn key(SetId { namespace, name }: SetId) -> NamespacedName {
+    NamespacedName::new(namespace, name)
+}
