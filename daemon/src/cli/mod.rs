@@ -19,6 +19,7 @@ mod function_runner;
 mod get;
 mod health;
 mod history;
+mod import;
 mod input;
 mod kube;
 mod listing;
@@ -34,6 +35,7 @@ mod signal;
 mod status;
 mod sync;
 mod table;
+mod take_over;
 mod validate;
 mod wait;
 
@@ -78,6 +80,8 @@ enum Command {
     History(history::Args),
     Rollback(rollback::Args),
     Plan(plan::Args),
+    Import(import::Args),
+    TakeOver(take_over::Args),
     Push(push::Args),
     FunctionRunner(function_runner::Args),
     Crds(crds::Args),
@@ -106,6 +110,8 @@ impl Command {
             Self::History(args) => history::run(&args).await,
             Self::Rollback(args) => rollback::run(&args).await,
             Self::Plan(args) => plan::run(&args).await,
+            Self::Import(args) => Box::pin(import::run(&args)).await,
+            Self::TakeOver(args) => Box::pin(take_over::run(&args)).await,
             Self::Crds(args) => crds::run(&args),
             Self::Completions(args) => completions::run(&args),
         }

@@ -1,0 +1,119 @@
+//! A repository's files on this machine.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use lockstep_fetch::Snapshot;
+use serde_json::{Value, json};
+
+/// The folder that `--root` names.
+#[derive(Debug, Clone)]
+pub struct Checkout {
+    pub(crate) snapshot: Arc<Snapshot>,
+    path: PathBuf,
+    /// The URLs of its git remotes.
+    remotes: Vec<String>,
+    branch: Option<String>,
+}
+
+impl Checkout {
+    /// The folder at the absolute `path`, whose files are `snapshot`.
+    pub fn new(path: &Path, snapshot: Arc<Snapshot>) -> Self {
+        let read = |name| fs::read_to_string(path.join(".git").join(name)).unwrap_or_default();
+        let (config, head) = (read("config"), read("HEAD"));
+        let remotes = config
+            .split('[')
+            .filter(|section| section.starts_with("remote "));
+        let urls = remotes
+            .flat_map(str::lines)
+            .filter_map(|line| line.trim().strip_prefix("url = "));
+        Self {
+            snapshot,
+            path: path.to_owned(),
+            remotes: urls.map(without_login).collect(),
+            branch: head
+                .trim()
+                .strip_prefix("ref: refs/heads/")
+                .map(str::to_owned),
+        }
+    }
+
+    /// The path from its root to `path`, if that is in it.
+    pub(crate) fn locate(&self, path: &Path) -> Option<String> {
+        Some(
+            path.canonicalize()
+                .ok()?
+                .strip_prefix(&self.path)
+                .ok()?
+                .to_str()?
+                .to_owned(),
+        )
+    }
+
+    pub(crate) fn has(&self, path: &str) -> bool {
+        self.snapshot.tree.entry(path).is_ok_and(|it| it.is_some())
+    }
+
+    /// A set's `source` for it.
+    pub(crate) fn as_source(&self) -> Value {
+        match (self.remotes.first(), &self.branch) {
+            (Some(url), Some(branch)) => {
+                json!({"type": "Git", "git": {"url": url, "branch": branch}})
+            }
+            (Some(url), None) => json!({"type": "Git", "git": {"url": url}}),
+            (None, _) => json!({"type": "Directory", "directory": {"path": self.path}}),
+        }
+    }
+
+    /// The repositories that it is known to be a copy of.
+    pub(crate) fn repositories(&self) -> BTreeSet<String> {
+        let own = repository_of(&self.as_source());
+        self.remotes
+            .iter()
+            .map(|it| repository(it))
+            .chain(own)
+            .collect()
+    }
+}
+
+/// A URL as it may be printed.
+pub(crate) fn without_login(text: &str) -> String {
+    let Ok(mut url) = url::Url::parse(text) else {
+        return text.to_owned();
+    };
+    let has_login = url.password().is_some()
+        || (url.scheme().starts_with("http") && !url.username().is_empty());
+    if has_login && url.set_password(None).and(url.set_username("")).is_ok() {
+        url.into()
+    } else {
+        text.to_owned()
+    }
+}
+
+/// What the spellings of one repository's URL have in common.
+pub(crate) fn repository(url: &str) -> String {
+    let place = url
+        .rsplit("://")
+        .next()
+        .and_then(|it| it.rsplit('@').next())
+        .unwrap_or(url);
+    let place = place.trim_end_matches('/').trim_end_matches(".git");
+    place
+        .replacen(":22/", "/", 1)
+        .replacen(':', "/", 1)
+        .to_lowercase()
+}
+
+/// The [`repository`] of a set's `source`, unless that is a chart.
+pub(crate) fn repository_of(source: &Value) -> Option<String> {
+    let places = [
+        &source["git"]["url"],
+        &source["oci"]["url"],
+        &source["directory"]["path"],
+    ];
+    places.into_iter().find_map(Value::as_str).map(repository)
+}

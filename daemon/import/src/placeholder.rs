@@ -1,0 +1,58 @@
+//! Stand-ins for values that an import must not know, or that differ from cluster to cluster.
+//!
+//! They pass through builds as text, and become Lockstep's variables when a set is written. Until then
+//! they cannot be mistaken for text that only looks like a variable.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use crate::document::Id;
+
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("\u{e000}([^@\u{e001}]*)(?:@([^/]*)/([^/]*)/([^\u{e001}]*))?\u{e001}")
+        .expect("the pattern is valid")
+});
+
+/// Stands for a variable such as `cluster.name`.
+pub(crate) fn of_variable(name: &str) -> String {
+    format!("\u{e000}{name}\u{e001}")
+}
+
+/// Stands for the value of `key` in a Secret or a ConfigMap.
+pub(crate) fn of_key(data: &Id, key: &str) -> String {
+    of_variable(&format!(
+        "vars.{key}@{}/{}/{}",
+        data.kind, data.namespace, data.name
+    ))
+}
+
+pub(crate) fn is_in(value: &impl ToString) -> bool {
+    value.to_string().contains('\u{e000}')
+}
+
+/// The Secrets and ConfigMaps that the placeholders in `value` stand for.
+pub(crate) fn sources(value: &Value) -> BTreeSet<Id> {
+    let text = value.to_string();
+    let source = |found: Captures<'_>| Some(Id::new(found.get(2)?.as_str(), &found[3], &found[4]));
+    PLACEHOLDER
+        .captures_iter(&text)
+        .filter_map(source)
+        .collect()
+}
+
+/// `text` with variables in place of placeholders.
+pub(crate) fn spell_out(text: &str) -> String {
+    PLACEHOLDER.replace_all(text, "$${$1}").into_owned()
+}
+
+/// Changes every string in `value`.
+pub(crate) fn rewrite(value: &mut Value, change: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|it| rewrite(it, change)),
+        Value::Object(fields) => fields.values_mut().for_each(|it| rewrite(it, change)),
+        _ => {}
+    }
+}
