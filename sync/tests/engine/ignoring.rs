@@ -165,3 +165,42 @@ async fn replicas_with_no_autoscaler_are_repaired() {
         .await;
     assert_eq!(set.repair().await.drift[0].fields, ["/spec/replicas"]);
 }
+
+#[tokio::test]
+async fn a_rule_can_pick_list_items_by_key_and_fields_by_their_manager() {
+    let site = Site::shared().await;
+    let rule = IgnoreRule {
+        paths: vec!["/spec/template/spec/containers/[name=main]/image".into()],
+        managers: vec!["scaler".into()],
+        ..IgnoreRule::default()
+    };
+    let mut set = site
+        .open_with("shop", |policy| policy.ignore = vec![rule])
+        .await;
+    let web = |containers: &[&str], image: &str| {
+        let containers: Vec<_> = containers
+            .iter()
+            .map(|name| json!({"name": name, "image": image}))
+            .collect();
+        let spec = json!({"paused": true, "minReadySeconds": 1, "template": {"spec": {"containers": containers}}});
+        merged(site.deployment("web", 0), &json!({"spec": spec}))
+    };
+    set.sync(&[web(&["main"], "first")]).await;
+    site.edit(
+        "scaler",
+        "Deployment",
+        "web",
+        &json!({"spec": {"minReadySeconds": 9}}),
+    )
+    .await;
+
+    set.sync(&[web(&["proxy", "main"], "second")]).await;
+
+    let spec = site.get("Deployment", "web").await["spec"].take();
+    let containers = &spec["template"]["spec"]["containers"];
+    assert_eq!(
+        [&containers[0]["image"], &containers[1]["image"]],
+        ["second", "first"]
+    );
+    assert_eq!(spec["minReadySeconds"], 9);
+}

@@ -155,3 +155,35 @@ async fn only_the_secrets_that_are_referred_to_are_read_and_changes_to_them_are_
         ["lockstep-key", "spoke-0-kubeconfig", "vars"]
     );
 }
+
+#[tokio::test]
+async fn a_repaired_hand_edit_is_in_the_status_and_an_event() {
+    let hub = Hub::with_spokes(1).await;
+    let fleet = &hub.fleet;
+    let revision = fleet.write_config_map("app", "1").commit("Begin");
+    hub.apply_set(HOME, "shop", &json!({})).await;
+    let _daemon = hub.start().await;
+    hub.ready("shop", &revision, 1).await;
+
+    let (spoke, edit) = (
+        &fleet.spokes[0].cluster,
+        json!({"data": {"value": "by hand"}}),
+    );
+    spoke
+        .patch_as("kubectl-edit", "ConfigMap", &fleet.namespace, "app", &edit)
+        .await;
+
+    let status = hub
+        .status(SET, HOME, "shop", |it| it["repairs"].is_array())
+        .await;
+    let event = lockstep_testbed::eventually("an Event", async || {
+        let mut events = hub.cluster.list("Event", HOME).await.into_iter();
+        events.find(|it| it["reason"] == "Repaired")
+    });
+    let message = format!(
+        "configmap/app in {} was changed by kubectl-edit at /data/value",
+        fleet.namespace
+    );
+    assert_eq!(status["repairs"][0]["message"], message);
+    assert_eq!(event.await["message"], format!("spoke-0: {message}"));
+}

@@ -1,0 +1,64 @@
+//! Moving in from another tool: import, shadow and take-over, and repositories as they are written.
+
+#[cfg(target_os = "linux")]
+mod argo_cd;
+mod argo_hooks;
+mod dialects;
+mod flux_build;
+mod flux_cluster;
+mod helm;
+mod import_files;
+mod shadow;
+
+use lockstep_testbed::{Folder, Output, Run, manifest};
+use serde_json::{Value, json};
+
+use crate::harness::lockstep;
+
+/// The namespace that imported sets get.
+const SETS: &str = "lockstep-system";
+
+/// Runs `command`, which must end with `code`.
+async fn expect(code: i32, command: Run) -> Output {
+    let output = command.output().await;
+    assert_eq!(
+        output.code,
+        Some(code),
+        "{}{}",
+        output.stdout,
+        output.stderr
+    );
+    output
+}
+
+fn take_over(name: &str, config: &Folder) -> Run {
+    lockstep()
+        .args(["take-over", name, "--config"])
+        .arg(config.path())
+}
+
+/// The spec of a set in an import's folder.
+fn spec_in(config: &Folder, name: &str) -> Value {
+    let text = std::fs::read_to_string(config.join(format!("sets/{name}.yaml")));
+    manifest::parse(&text.expect("the set was written"))[0]["spec"].take()
+}
+
+fn annotated(object: Value, annotations: &Value) -> Value {
+    manifest::merged(object, &json!({"metadata": {"annotations": annotations}}))
+}
+
+/// The definition of one of a tool's kinds, which takes any fields.
+fn definition(group: &str, version: &str, kind: &str) -> Value {
+    let mut crd = manifest::crd(group, kind);
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    crd["spec"]["versions"] =
+        json!([{"name": version, "served": true, "storage": true, "schema": schema}]);
+    crd
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
