@@ -134,11 +134,11 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// Adds the highest paths below which nothing was taken.
+/// Adds the paths that name what is left: the highest below which nothing was taken, or its only field.
 fn leftovers(rest: &Value, whole: &Value, path: &str, left: &mut Vec<String>) {
     match rest {
         _ if is_empty(rest) => {}
-        Value::Object(fields) if rest != whole || path == "spec" => {
+        Value::Object(fields) if rest != whole || path == "spec" || fields.len() == 1 => {
             for (key, value) in fields {
                 leftovers(value, &whole[key], &format!("{path}.{key}"), left);
             }

@@ -16,7 +16,7 @@ use crate::{
 
 /// The names of values that are secret, though no Secret of the chart may hold them.
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)(pass(word|wd|phrase)|token|(api|access|private|secret)_?key)$")
+    Regex::new(r"(?i)(pass(word|wd|phrase)?|token|credentials|(api|access|private|secret)_?key|(^|\.|app|client|cookie|jwt|session|shared)_?secret)$")
         .expect("the pattern is valid")
 });
 
@@ -65,13 +65,21 @@ pub(crate) fn convert(id: &Id, release: HelmRelease, url: &str, home: &str) -> D
     draft
 }
 
-/// Takes the secret strings out of `value`, which is at `path`, and adds their paths to `paths`.
+/// Takes the secret values out of `value`, which is at `path`, and adds their paths to `paths`.
 /// Tells whether nothing is left of it.
 fn withhold(value: &mut Value, path: &str, secrets: &Secrets, paths: &mut Vec<String>) -> bool {
     match value {
         Value::String(text) if !text.is_empty() => {
-            let is_in_secret = text.len() >= DISTINCT_LENGTH && secrets.contains(text);
+            let is_in_secret = text.len() >= DISTINCT_LENGTH && secrets.has_part(text);
             let is_secret = is_in_secret || SECRET_NAME.is_match(path);
+            paths.extend(is_secret.then(|| path.to_owned()));
+            is_secret
+        }
+        // A port may be part of a connection string.
+        Value::Number(number) => {
+            let text = number.to_string();
+            let is_secret = (text.len() >= DISTINCT_LENGTH && secrets.contains(&text))
+                || SECRET_NAME.is_match(path);
             paths.extend(is_secret.then(|| path.to_owned()));
             is_secret
         }

@@ -16,6 +16,16 @@ pub(crate) fn dns_name(text: &str) -> String {
     name.trim_matches(['-', '.']).to_owned()
 }
 
+/// Takes `text` as the name of an object, with a number if that is taken.
+pub(crate) fn free_name(text: &str, taken: &mut BTreeSet<String>) -> String {
+    let name = dns_name(text);
+    let numbered = (2..).map(|number| format!("{name}-{number}"));
+    let mut candidates = [name.clone()].into_iter().chain(numbered);
+    candidates
+        .find(|it| taken.insert(it.clone()))
+        .unwrap_or_default()
+}
+
 /// A name for each set. Of namesakes, a release keeps the name, as people know it by that.
 pub(crate) fn of_sets(sets: &[Draft]) -> Vec<String> {
     let count = |test: &dyn Fn(&Draft) -> bool| sets.iter().filter(|it| test(it)).count();
@@ -38,13 +48,7 @@ pub(crate) fn of_sets(sets: &[Draft]) -> Vec<String> {
                 }
             );
         }
-        let name = dns_name(&name);
-        let numbered = (2..).map(|number| format!("{name}-{number}"));
-        let free = [name.clone()]
-            .into_iter()
-            .chain(numbered)
-            .find(|it| taken.insert(it.clone()));
-        free.unwrap_or_default()
+        free_name(&name, &mut taken)
     };
     sets.iter().map(name_of).collect()
 }

@@ -59,9 +59,8 @@ impl Surveyor {
         catalog: &Catalog,
     ) -> Result<Arc<Survey>, BuildError> {
         let mut draft = draft.clone();
-        ["build.helm.valuesFrom", "build.helm.chart.secretRef"]
-            .iter()
-            .for_each(|it| draft.remove(it));
+        draft.remove("build.helm.valuesFrom");
+        draft.remove("build.helm.chart.secretRef");
         let (mut entries, mut unknown) = (Entries::new(), None);
         each_reference(&mut draft.get("build.varsFrom").clone(), &mut |id, _| {
             let known = catalog.get(&id).map(Document::entries);

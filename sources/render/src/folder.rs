@@ -128,14 +128,15 @@ impl Search<'_> {
                 }
                 Entry::Folder => match self.format(&path)? {
                     format if is_ignored || format == Format::Plain => {
-                        self.enter(&path, ignored)?
+                        self.enter(&path, ignored)?;
                     }
+                    _ if spec.conventions == Conventions::ArgoCd => self.enter(&path, ignored)?,
                     Format::Chart | Format::Package if is_flux => self.enter(&path, ignored)?,
                     format => self.found.push(Found::Folder(path, format)),
                 },
                 _ if is_ignored => {}
                 Entry::File(id) if self.reads(path.name()) => {
-                    self.found.push(Found::File(path, id))
+                    self.found.push(Found::File(path, id));
                 }
                 Entry::File(_) => unreadable::check_file(files, &path)?,
                 Entry::Unusable(why) => return Err(Error::new(Reason::InvalidPath, why)),

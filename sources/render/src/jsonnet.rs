@@ -75,15 +75,13 @@ fn request(context: &Context, main: &TreePath) -> Result<Request> {
         if request.files.contains_key(path.as_str()) {
             continue;
         }
-        let content = context.source.read(&path)?;
-        context
-            .budget
-            .spend(REQUEST_BYTES_PER_BYTE * content.len())?;
+        let bytes = context.source.read(&path)?;
+        context.budget.spend(REQUEST_BYTES_PER_BYTE * bytes.len())?;
         let mut file = File {
-            content: content.to_vec(),
+            content: bytes.to_vec(),
             ..File::default()
         };
-        for import in IMPORT.captures_iter(&content) {
+        for import in IMPORT.captures_iter(&bytes) {
             let (_, [written]) = import.extract();
             let written = String::from_utf8_lossy(written).into_owned();
             if let Some(found) = resolve(context, &path, &written)? {

@@ -76,6 +76,13 @@ impl Secrets {
         self.0.contains(&(Reverse(value.len()), value.to_owned()))
     }
 
+    /// Whether `text` is in one of them, as a password is in a connection string.
+    pub fn has_part(&self, text: &str) -> bool {
+        self.0
+            .iter()
+            .any(|(_, secret)| secret.contains(text.trim()))
+    }
+
     /// False if [`Self::redact`] would change neither `json` nor any value in it.
     pub fn may_be_in(&self, json: &str) -> bool {
         self.0.iter().any(|(_, secret)| json.contains(secret))

@@ -75,7 +75,7 @@ impl IgnoredField {
             return vec![self.with(&token, Some(&token))];
         };
         let items = found.and_then(Value::as_array).into_iter().flatten();
-        let picked = items.enumerate().filter(|(_, item)| picker.picks(item));
+        let chosen = items.enumerate().filter(|(_, item)| picker.picks(item));
         let field = |(index, item): (usize, &Value)| {
             let declared = declared.and_then(Value::as_array);
             let position = declared.and_then(|all| picker.counterpart(all, item, index));
@@ -84,7 +84,7 @@ impl IgnoredField {
                 position.map(|it| it.to_string()).as_deref(),
             )
         };
-        picked.map(field).collect()
+        chosen.map(field).collect()
     }
 
     fn with(&self, live: &str, declared: Option<&str>) -> Self {

@@ -156,10 +156,10 @@ impl<R: Release> TargetFacts<R> {
             (self.cluster.spec.paused, "the cluster is paused"),
             (set.spec.shadow, "the set is a shadow"),
         ];
-        let switched = switches.into_iter().find(|(is_on, _)| *is_on);
+        let reason = switches.into_iter().find(|(is_on, _)| *is_on);
         let mut timed = set.spec.pauses.iter().filter(|it| it.object.is_none());
         let timed = timed.find(|it| it.is_on(&self.key.name));
-        switched
+        reason
             .map(|(_, why)| why.to_owned())
             .or(timed.map(ToString::to_string))
     }

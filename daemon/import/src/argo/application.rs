@@ -10,12 +10,11 @@ use crate::{
 };
 
 /// The sync options for what Lockstep always does, or has no need of.
-const NEEDLESS_OPTIONS: [&str; 8] = [
+const NEEDLESS_OPTIONS: [&str; 7] = [
     "ApplyOutOfSyncOnly",
     "ClientSideApplyMigration",
     "FailOnSharedResource",
     "PruneLast",
-    "PrunePropagationPolicy",
     "RespectIgnoreDifferences",
     "ServerSideApply",
     "SkipDryRunOnMissingResource",
@@ -67,6 +66,15 @@ fn sets(
     for item in fields.items(&format!("{spec}.ignoreDifferences")) {
         ignore::add(fields, &item, &mut draft);
     }
+    let options = fields.peek(&format!("{spec}.syncPolicy.syncOptions"));
+    if !items(options).contains(&"RespectIgnoreDifferences=true".into())
+        && !draft.get("apply.ignore").is_null()
+    {
+        fields.remark(
+            &format!("{spec}.ignoreDifferences"),
+            "a commit does not change these fields either, as with RespectIgnoreDifferences",
+        );
+    }
     let finalizers = fields.take(&format!("{metadata}.finalizers"));
     let mut finalizers = items(&finalizers).iter().filter_map(|it| it.as_str());
     if finalizers.any(|it| it.starts_with("resources-finalizer.argocd.argoproj.io")) {
@@ -115,8 +123,13 @@ fn sync_policy(fields: &mut Fields<'_>, at: &str, draft: &mut Draft) {
             ("CreateNamespace", value) => draft.switch("apply.createNamespace", value == "true"),
             ("Force", value) => draft.switch("apply.recreate", value == "true"),
             ("Prune", "false") => draft.set("prune.enabled", false),
-            // A forced server-side apply has no limit on annotations, for which these are mostly set.
-            ("Validate" | "Replace", _) => {}
+            // It is mostly set for the limit on annotations, which a server-side apply does not meet.
+            ("Replace", "true") => fields.remark(
+                &item,
+                "objects are applied and not replaced, so the fields of others stay",
+            ),
+            ("Validate" | "Replace", _)
+            | ("PrunePropagationPolicy", "foreground" | "background") => {}
             (name, _) if NEEDLESS_OPTIONS.contains(&name) => {}
             _ => fields.gap(&item, format!("Lockstep has no equivalent of {option}")),
         }

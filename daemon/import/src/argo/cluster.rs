@@ -1,5 +1,7 @@
 //! Argo CD's cluster Secrets, as TargetClusters.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::Argo;
@@ -7,7 +9,7 @@ use crate::{
     document::Document,
     draft::{Drafts, reference},
     fields::Fields,
-    names::dns_name,
+    names::{dns_name, free_name},
 };
 
 /// The address and the name of the cluster that Argo CD runs in.
@@ -36,13 +38,13 @@ pub(super) fn all(argo: Argo<'_>) -> Vec<Cluster<'_>> {
                 .to_owned(),
         )
     };
-    let mut all = Vec::new();
+    let (mut all, mut taken) = (Vec::new(), BTreeSet::from([argo.home.to_owned()]));
     for secret in argo.secrets("cluster") {
         let (name, server) = of_secret(secret);
         let target = if server == OWN_SERVER {
             argo.home.to_owned()
         } else {
-            dns_name(&name)
+            free_name(&name, &mut taken)
         };
         all.push(Cluster {
             name,

@@ -3,6 +3,7 @@
 use lockstep_render::{Keys, Secrets, Values, parse_value, parse_values, set_value};
 use serde_json::Value;
 
+use super::variables;
 use crate::{draft::Draft, fields::Fields};
 
 /// No set can be made, and a note says why.
@@ -43,18 +44,10 @@ pub(super) fn add(
     );
     let mut values = values(fields, &at);
     for item in fields.items(&format!("{at}.parameters")) {
-        let [path, value] =
-            ["name", "value"].map(|it| fields.text(&format!("{item}.{it}")).unwrap_or_default());
-        let namespace = draft.get("apply.namespace").as_str().unwrap_or_default();
-        let known = [("NAMESPACE", namespace), ("NAME", &name)];
-        let value = known.iter().fold(value, |text, (variable, value)| {
-            text.replace(&format!("${{ARGOCD_APP_{variable}}}"), value)
-                .replace(&format!("$ARGOCD_APP_{variable}"), value)
-        });
-        if value.contains("ARGOCD_APP_") {
-            fields.gap(&item, "Lockstep has no such variable");
+        let path = fields.text(&format!("{item}.name")).unwrap_or_default();
+        let Some(value) = variables::expand(fields, &format!("{item}.value"), &name, draft) else {
             continue;
-        }
+        };
         let is_text = fields.flag(&format!("{item}.forceString")) || value.starts_with(['"', '\'']);
         set_value(
             &mut values,

@@ -7,6 +7,7 @@ mod helm;
 mod ignore;
 mod project;
 mod source;
+mod variables;
 
 use std::collections::BTreeSet;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Argo, helm};
+use super::{Argo, helm, variables};
 use crate::{
     checkout::{repository, without_login},
     document::Document,
@@ -60,6 +60,8 @@ pub(super) fn split(
             &format!("{spec}.sources"),
             "none of them has objects, so no set is made",
         );
+    } else if sets.len() > 1 {
+        fields.remark(&format!("{spec}.sources"), "each becomes a set: hooks and waves order only its own objects, and no two may have the same object");
     }
     Some(sets).filter(|it| !it.is_empty())
 }
@@ -111,7 +113,9 @@ fn revision_field<'a>(revision: &'a str, kind: &str) -> Option<(&'static str, &'
             .trim_start_matches('v')
             .split('.')
             .all(|it| it == "x" || it.parse::<u64>().is_ok())
-            && revision.ends_with(".x");
+            && revision
+                .rsplit_once('.')
+                .is_some_and(|(_, last)| last == "x");
     Some(match revision {
         "HEAD" => return None,
         _ if is_range => ("semver", revision),
@@ -267,6 +271,7 @@ fn image(text: &str) -> Value {
 
 /// The rules that leave a folder of plain manifests as Argo CD reads it.
 fn directory(fields: &mut Fields<'_>, at: &str, draft: &mut Draft) {
+    let name = draft.release_name.clone().unwrap_or_default();
     let folder = tidy_path(draft.get("build.path").as_str().unwrap_or_default());
     let mut ignore = |sign: &str, pattern: &str| {
         draft.push(
@@ -275,7 +280,7 @@ fn directory(fields: &mut Fields<'_>, at: &str, draft: &mut Draft) {
                 "{sign}{}",
                 format!("/{folder}/{pattern}").replace("//", "/")
             ),
-        )
+        );
     };
     let [include, exclude] = ["include", "exclude"].map(|it| fields.text(&format!("{at}.{it}")));
     if let Some(include) = include {
@@ -289,12 +294,16 @@ fn directory(fields: &mut Fields<'_>, at: &str, draft: &mut Draft) {
     if !fields.flag(&format!("{at}.recurse")) {
         ignore("", "*/");
     }
-    draft.copy(
-        fields,
-        &format!("{at}.jsonnet"),
-        "build.jsonnet",
-        &["extVars", "tlas", "libs"],
-    );
+    draft.copy(fields, &format!("{at}.jsonnet"), "build.jsonnet", &["libs"]);
+    for list in ["extVars", "tlas"] {
+        for item in fields.items(&format!("{at}.jsonnet.{list}")) {
+            if let Some(value) = variables::expand(fields, &format!("{item}.value"), &name, draft) {
+                let mut argument = fields.take(&item);
+                argument["value"] = value.into();
+                draft.push(&format!("build.jsonnet.{list}"), argument);
+            }
+        }
+    }
 }
 
 /// Argo CD's glob as lines of `.gitignore`. Its `*` matches slashes too.

@@ -54,9 +54,9 @@ pub(super) fn resolve(
         .any(|folder| below(&source_path, folder).is_some())
     {
         draft.push("build.ignore", "/*");
-        folders
-            .iter()
-            .for_each(|it| draft.push("build.ignore", format!("!/{it}/")));
+        for it in &folders {
+            draft.push("build.ignore", format!("!/{it}/"));
+        }
     }
     fields.skip("spec", &["sources"]);
     fields.skip(&at, &["name", "revision", "originRevision"]);

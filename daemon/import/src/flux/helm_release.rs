@@ -44,9 +44,9 @@ pub(super) fn convert(flux: Flux<'_>, fields: &mut Fields<'_>, draft: &mut Draft
     for item in fields.items("spec.postRenderers") {
         for list in ["patches", "images"] {
             let entries = fields.take(&format!("{item}.kustomize.{list}"));
-            items(&entries)
-                .iter()
-                .for_each(|it| draft.push(&format!("build.{list}"), it.clone()));
+            for it in items(&entries) {
+                draft.push(&format!("build.{list}"), it.clone());
+            }
         }
     }
     actions(fields, draft);
@@ -123,9 +123,9 @@ fn chart_spec(flux: Flux<'_>, fields: &mut Fields<'_>, at: &str, draft: &mut Dra
             "the chart's own values.yaml still counts, below these",
         );
     }
-    files
-        .iter()
-        .for_each(|file| draft.push("build.helm.valuesFiles", format!("/{file}")));
+    for file in &files {
+        draft.push("build.helm.valuesFiles", format!("/{file}"));
+    }
     fields.skip_if(at, &["ignoreMissingValuesFiles"], false);
     source::verify(fields, &format!("{at}.verify"), draft);
     Some(())
@@ -177,7 +177,10 @@ fn actions(fields: &mut Fields<'_>, draft: &mut Draft) {
         .take("spec.upgrade.remediation.retries")
         .as_i64()
         .unwrap_or(0);
-    let remediates = fields.flag("spec.upgrade.remediation.remediateLastFailure") || retries != 0;
+    let remediates = fields
+        .take("spec.upgrade.remediation.remediateLastFailure")
+        .as_bool()
+        .unwrap_or(retries != 0);
     let only_retries = fields.take("spec.upgrade.strategy.name") == "RetryOnFailure";
     draft.set(
         "rollout.onFailure",
@@ -195,16 +198,23 @@ fn actions(fields: &mut Fields<'_>, draft: &mut Draft) {
             "apply.timeout",
             Some(timeout).filter(|_| ["install", "upgrade"].contains(&action)),
         );
+        if fields.flag(&format!("{at}.force")) && action == "upgrade" {
+            fields.remark(
+                &format!("{at}.force"),
+                "objects are applied and not replaced, so the fields of others stay",
+            );
+        }
+        for policy in ["background", "foreground"] {
+            fields.skip_if(&at, &["deletionPropagation"], policy);
+        }
         // These say how Helm writes, retries and keeps its record.
         fields.skip(
             &at,
             &[
                 "cleanupOnFail",
-                "deletionPropagation",
                 "disableOpenAPIValidation",
                 "disableTakeOwnership",
                 "disableWait",
-                "force",
                 "keepHistory",
                 "recreate",
                 "replace",

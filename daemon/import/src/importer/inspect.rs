@@ -47,14 +47,3 @@ pub(super) fn fit_to(draft: &mut Draft, document: &Document, tree: &Tree) -> boo
     let varies = placeholder::is_in(&draft.spec) && document.id.kind == "ApplicationSet";
     !varies && draft.get("build.helm.chart").is_null() && (!is_chart || has_applications())
 }
-
-/// For a set whose files are not known. A chart's release would get the set's name.
-pub(super) fn name_release(draft: &mut Draft, document: &Document) {
-    if let Some(name) = draft.release_name.take().filter(|it| *it != draft.name) {
-        let text = format!(
-            "if its path is a chart, set build.helm.releaseName to {}",
-            placeholder::spell_out(&name)
-        );
-        draft.notes.push(document.note(false, "", text));
-    }
-}

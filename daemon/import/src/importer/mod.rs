@@ -150,9 +150,9 @@ impl Importer {
     }
 
     fn add(&mut self, document: Document) -> Result<(), Error> {
-        let place = document.note(true, "", "").place;
-        match self.given.insert(document.clone()) {
-            Some(other) if other.json != document.json && other.tool.is_some() => {
+        let (place, json) = (document.note(true, "", "").place, document.json.clone());
+        match self.given.insert(document) {
+            Some(other) if other.json != json && other.tool.is_some() => {
                 Err(Error::Input(format!(
                     "{} is both at {} and at {place}: import the folder of one cluster",
                     other.id,
@@ -265,7 +265,6 @@ impl Importer {
             let note =
                 |why| document.note(is_gap, "", format!("what it deploys was not read: {why}"));
             draft.notes.extend(outcome.err().map(note));
-            inspect::name_release(draft, document);
         }
         next
     }
@@ -303,6 +302,8 @@ impl Importer {
         }
         for (found, fingerprint) in &survey.documents {
             let child = match (next.get(&found.id), &self.sources.cluster) {
+                // On the cluster it is decrypted.
+                (Some(_), Some(_)) if !found.json["sops"].is_null() => found,
                 // The cluster knows better than the source.
                 (Some(live), Some(_)) => live,
                 (None, Some(_)) => continue,

@@ -7,6 +7,7 @@ use std::{
 };
 
 use regex::{Captures, Regex};
+use serde_json::Value;
 
 use crate::{
     catalog::Catalog,
@@ -14,13 +15,17 @@ use crate::{
     placeholder,
 };
 
-/// The fields whose counterparts in a set may hold variables.
-const FIELDS: [&str; 6] = [
+/// The fields that people fill with variables. In names and references a value is there by chance.
+const FIELDS: [&str; 10] = [
     "/data",
     "/spec/commonMetadata",
+    "/spec/images",
     "/spec/patches",
+    "/spec/path",
     "/spec/postBuild/substitute",
     "/spec/postRenderers",
+    "/spec/ref",
+    "/spec/url",
     "/spec/values",
 ];
 
@@ -51,9 +56,25 @@ fn scrub(document: &Document, catalog: &Catalog) -> Option<Document> {
                 any.replace_all(text, |found: &Captures<'_>| &placeholders[&found[0]])
                     .into_owned()
             });
+            replace_numbers(value, &placeholders);
         }
     }
     Some(document)
+}
+
+fn replace_numbers(value: &mut Value, placeholders: &BTreeMap<String, String>) {
+    match value {
+        Value::Number(number) if let Some(found) = placeholders.get(&number.to_string()) => {
+            *value = found.as_str().into();
+        }
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|it| replace_numbers(it, placeholders)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|it| replace_numbers(it, placeholders)),
+        _ => {}
+    }
 }
 
 /// By the values of the Secrets from which the Kustomizations above `document` take variables.

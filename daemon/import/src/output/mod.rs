@@ -124,7 +124,7 @@ impl Writer<'_> {
         manifest["metadata"]["name"] = name.into();
         manifest["metadata"]["namespace"] = self.layout.namespace.into();
         each_reference(&mut manifest["spec"], &mut |id, name| {
-            *name = self.data.get(&id).cloned().into()
+            *name = self.data.get(&id).cloned().into();
         });
         placeholder::rewrite(&mut manifest, &placeholder::spell_out);
         drop_nulls(&mut manifest);
@@ -167,7 +167,7 @@ impl Writer<'_> {
         }
         let mut listed = BTreeSet::new();
         each_reference(&mut set.get("build.varsFrom").clone(), &mut |id, _| {
-            _ = listed.insert(id)
+            _ = listed.insert(id);
         });
         let needed = needed_variables(&set, self.catalog);
         let mut vars_from: Vec<_> = needed.difference(&listed).map(data_from).collect();
@@ -179,6 +179,7 @@ impl Writer<'_> {
         );
         set.set("build.varsFrom", vars_from);
         self.note_what_varies(&mut set, &listed);
+        self.note_what_is_left_to_do(name, &mut set);
         let inputs = set
             .inputs
             .iter()
@@ -197,9 +198,9 @@ impl Writer<'_> {
                 );
                 continue;
             };
-            names
-                .iter()
-                .for_each(|name| set.push("dependsOn", json!({"name": name})));
+            for name in names {
+                set.push("dependsOn", json!({"name": name}));
+            }
         }
         set.switch("shadow", self.layout.shadow);
         let old = [&set.from].into_iter().chain(&set.also_from);
@@ -230,6 +231,24 @@ impl Writer<'_> {
             .as_str()
             .filter(|_| id.kind == HELM);
         own.unwrap_or(self.layout.home)
+    }
+
+    fn note_what_is_left_to_do(&self, name: &str, set: &mut Draft) {
+        let Some(document) = self.catalog.get(&set.from) else {
+            return;
+        };
+        // Its files are not known. A chart's release would get the set's name.
+        if let Some(release) = set.release_name.take().filter(|it| it != name) {
+            let text = format!(
+                "if its path is a chart, set build.helm.releaseName to {}",
+                placeholder::spell_out(&release)
+            );
+            set.notes.push(document.note(false, "", text));
+        }
+        if set.spec.to_string().contains("ENC[AES256_GCM,") {
+            let text = "it has encrypted fields, and a set cannot: move them to a Secret, for valuesFrom or varsFrom";
+            set.notes.push(document.note(true, "", text));
+        }
     }
 
     /// Notes the placeholders in places where a set has no variables.

@@ -4,7 +4,7 @@ use lockstep_api::Tool;
 use lockstep_model::ObjectKey;
 use serde_json::Value;
 
-use super::Predecessor;
+use super::{Predecessor, parents::TRACKING_ID};
 use crate::{
     document::{Id, items},
     error::Error,
@@ -36,6 +36,30 @@ impl Predecessor {
         };
         keys.retain(|key| Tool::of_kind(&key.kind.group, &key.kind.kind).is_none());
         Ok(keys)
+    }
+
+    /// Whether its inventory may be of the cluster that has objects with this `metadata`. The
+    /// Applications of an ApplicationSet list the same objects, each on a cluster of its own.
+    pub fn may_deploy_to<'a>(&self, mut metadata: impl Iterator<Item = &'a Value>) -> bool {
+        let Id {
+            kind,
+            namespace,
+            name,
+        } = &self.name.id;
+        let names = [name.clone(), format!("{namespace}_{name}")];
+        let has_mark = |metadata: &Value| {
+            // The label that Argo CD tracks by can have any name.
+            let labels = metadata["labels"]
+                .as_object()
+                .into_iter()
+                .flat_map(|it| it.values());
+            let marks = labels.chain([&metadata["annotations"][TRACKING_ID]]);
+            let mut marks = marks.filter_map(|it| it.as_str()?.split(':').next());
+            marks.any(|mark| names.iter().any(|it| it == mark))
+        };
+        let is_generated = kind == "Application"
+            && !items(&self.objects[0]["metadata"]["ownerReferences"]).is_empty();
+        !is_generated || metadata.any(has_mark)
     }
 }
 

@@ -90,6 +90,10 @@ impl Predecessor {
             let parents =
                 parents::of(&self.cluster, &self.name, &self.objects[0], together).await?;
             obstacles.extend(parents.iter().map(|it| format!("is kept by {it}, which could put it back or delete through it: take that over first")));
+            let dependents = parents::dependents(&self.cluster, &self.name.id).await?;
+            obstacles.extend(dependents.iter().map(|it| {
+                format!("is waited for by {it}, which would stop without it: take that over first")
+            }));
         }
         Ok(obstacles
             .iter()

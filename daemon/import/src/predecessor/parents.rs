@@ -13,6 +13,8 @@ use crate::{
     old_name::{HELM, OldName},
 };
 
+pub(super) const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+
 /// The kinds that name themselves in two labels or annotations: the start of these, and their ends.
 const MARKS: [(&str, &str, [&str; 2]); 5] = [
     (
@@ -77,6 +79,34 @@ pub(super) async fn of(
     Ok(parents)
 }
 
+/// The Kustomizations and HelmReleases that wait for `id`, and would wait for ever once it is gone.
+pub(super) async fn dependents(cluster: &Live, id: &Id) -> Result<Vec<Id>, Error> {
+    let mut all = Vec::new();
+    for kind in ["Kustomization", "HelmRelease"] {
+        for other in cluster.list(kind, None, &ListParams::default()).await? {
+            let Some(own) = id_of(kind, &other) else {
+                continue;
+            };
+            let names_it = |reference: &Value| {
+                let field = |name: &str| reference[name].as_str();
+                let namespace = field("namespace").unwrap_or(&own.namespace);
+                *id == Id::new(
+                    field("kind").unwrap_or(kind),
+                    namespace,
+                    field("name").unwrap_or_default(),
+                )
+            };
+            let mut awaited = ["dependsOn", "healthChecks"]
+                .iter()
+                .flat_map(|it| items(&other["spec"][it]));
+            if own != *id && awaited.any(names_it) {
+                all.push(own);
+            }
+        }
+    }
+    Ok(all)
+}
+
 /// The objects of other tools that have marked any of `objects` as theirs and still exist, but for `ours`.
 pub async fn trackers(
     cluster: &Live,
@@ -91,7 +121,7 @@ pub async fn trackers(
     let is_ours = |id: &Id| {
         ours.iter().any(|it| {
             (&it.id.kind, &it.id.name) == (&id.kind, &id.name)
-                && (id.kind == HELM || id.namespace.is_empty() || it.id.namespace == id.namespace)
+                && (id.kind == HELM || it.id.namespace == id.namespace)
         })
     };
     marked.retain(|id| !is_ours(id));
@@ -112,12 +142,11 @@ pub async fn trackers(
                 &params,
             )
             .await?;
-        found.extend(
-            namesakes
-                .iter()
-                .filter_map(|it| id_of(&id.kind, it))
-                .map(|it| it.to_string()),
-        );
+        let namesakes = namesakes.iter().filter_map(|it| id_of(&id.kind, it));
+        let namesakes: Vec<_> = namesakes.collect();
+        if !namesakes.iter().any(is_ours) {
+            found.extend(namesakes.iter().map(Id::to_string));
+        }
     }
     Ok(found)
 }
@@ -133,7 +162,7 @@ fn marked_by(metadata: &Value) -> Vec<Id> {
         let [namespace, name] = ends.map(|end| mark(&format!("{start}{end}")));
         Some(Id::new(kind, namespace?, name?))
     });
-    let application = mark("argocd.argoproj.io/tracking-id")
+    let application = mark(TRACKING_ID)
         .and_then(|it| it.split(':').next())
         .or(mark("argocd.argoproj.io/instance"));
     let application = application

@@ -46,9 +46,16 @@ struct Stored {
     info: Info,
     #[serde(default)]
     manifest: String,
+    hooks: Option<Vec<StoredHook>>,
     #[serde(default)]
     chart: StoredChart,
     config: Option<Values>,
+}
+
+#[derive(Deserialize)]
+struct StoredHook {
+    #[serde(default)]
+    manifest: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -100,6 +107,12 @@ impl HelmRelease {
             for document in documents.map_err(|_| unreadable(secret))? {
                 add_names(&document, &mut found.objects);
                 add_secrets(&document, &mut found.secrets);
+            }
+            for hook in stored.hooks.iter().flatten() {
+                let documents = yaml::parse(hook.manifest.as_bytes(), Dialect::Helm);
+                for document in documents.map_err(|_| unreadable(secret))? {
+                    add_secrets(&document, &mut found.secrets);
+                }
             }
             // Those after it have failed, and may have left objects too.
             if stored.info.status == "deployed" {

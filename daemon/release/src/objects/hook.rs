@@ -93,6 +93,20 @@ impl Hook {
         self.delete_policies.contains(&policy)
     }
 
+    /// Argo CD runs Helm's hooks for an install and for an upgrade with every sync.
+    fn into_argos(mut self, annotations: &Value) -> Self {
+        let phase_of = |event| match event {
+            HookEvent::PreInstall | HookEvent::PreUpgrade => HookEvent::Argo(SyncPhase::PreSync),
+            HookEvent::PostInstall | HookEvent::PostUpgrade => HookEvent::Argo(SyncPhase::PostSync),
+            other => other,
+        };
+        self.events = self.events.into_iter().map(phase_of).collect();
+        if annotations["argocd.argoproj.io/sync-wave"].is_string() {
+            self.weight = self.object.wave().into();
+        }
+        self
+    }
+
     fn new(
         object: Object,
         events: Vec<HookEvent>,
@@ -146,10 +160,20 @@ impl Role {
         if reading.is_imported() && Tool::of_kind(group, kind).is_some() {
             return Self::OfOtherTool(object);
         }
+        if matches!(
+            reading.conventions,
+            Conventions::Flux | Conventions::ConfigSync
+        ) {
+            // They know no hooks but those of a chart.
+            return if reading.is_in_chart {
+                Self::of_helm(object, annotations)
+            } else {
+                Self::Member(object)
+            };
+        }
+        let is_argos = reading.conventions == Conventions::ArgoCd;
         // Many charts have the marks of both, for whichever tool installs them.
-        let is_helms = reading.is_in_chart
-            && reading.conventions != Conventions::ArgoCd
-            && annotations[HELM_HOOK].is_string();
+        let is_helms = reading.is_in_chart && !is_argos && annotations[HELM_HOOK].is_string();
         // That is how Argo CD is told to run a Job anew with each sync.
         let is_rerun = (group, kind) == ("batch", "Job")
             && ["Force=true", "Replace=true"]
@@ -166,6 +190,7 @@ impl Role {
                 {
                     Self::Member(object)
                 }
+                Self::Hook(hook) if is_argos => Self::Hook(hook.into_argos(annotations)),
                 role => role,
             },
         }

@@ -61,7 +61,7 @@ pub(crate) fn changes(inputs: &[ImportInput], imported: &Imported) -> Vec<String
         let origin = input.object.origin();
         match known.remove(name) {
             Some(then) if then != *digest => {
-                changes.push(format!("{name} at {origin} was changed"))
+                changes.push(format!("{name} at {origin} was changed"));
             }
             None if input.is_of_tool() => changes.push(format!("{name} at {origin} is new")),
             _ => {}

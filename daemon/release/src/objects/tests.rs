@@ -256,3 +256,39 @@ async fn each_cluster_gets_its_own_variables_in_a_values_file() {
     );
     assert_ne!(eu.input_digest, us.input_digest);
 }
+
+#[tokio::test]
+async fn a_hook_is_what_it_was_to_the_tool_that_the_set_is_from() {
+    let marked = |name: &str, mark: &str| {
+        format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, annotations: {{{mark}}}}}}}"
+        )
+    };
+    let (argos, helms) = (
+        marked("a", "argocd.argoproj.io/hook: PreSync"),
+        marked("b", "helm.sh/hook: post-install"),
+    );
+    let [before, after] = [SyncPhase::PreSync, SyncPhase::PostSync].map(HookEvent::Argo);
+    for (tool, wanted) in [
+        ("Flux", vec![]),
+        ("ConfigSync", vec![]),
+        ("ArgoCD", vec![before, after]),
+    ] {
+        let settings =
+            serde_json::from_value(serde_json::json!({"imported": {"from": tool}})).unwrap();
+        let spec = BuildSpec::standalone("shop", settings, "default", cluster("eu"));
+        let built = build(&builder(), &spec, &[("a.yaml", &argos), ("b.yaml", &helms)])
+            .await
+            .unwrap();
+        let events: Vec<_> = built
+            .hooks
+            .iter()
+            .flat_map(|it| it.events.clone())
+            .collect();
+        assert_eq!(
+            (built.members.len(), events),
+            (2 - wanted.len(), wanted),
+            "{tool}"
+        );
+    }
+}

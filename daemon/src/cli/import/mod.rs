@@ -88,9 +88,9 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     };
     for note in import.all_notes() {
         if note.is_gap {
-            output::error(note)
+            output::error(note);
         } else {
-            output::warning(note)
+            output::warning(note);
         }
         is_whole &= !note.is_gap;
     }

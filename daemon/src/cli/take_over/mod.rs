@@ -113,8 +113,9 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     if args.dry_run {
         return output::print_line(format_args!("set {} can take over", fleet.key));
     }
-    // Once an ApplicationSet is gone, nothing else tells which Applications were its.
-    if old.names != OldName::of(named)? {
+    // Once an ApplicationSet is gone, nothing else tells which Applications were its. This also shows
+    // that the sets can be edited, while it is not too late.
+    if !old.names.is_empty() {
         edit(
             &fleet,
             &sets,
@@ -140,10 +141,7 @@ async fn check(args: &Args, old: &OldTool, targets: &[Target]) -> Result<(), Err
     let mut obstacles = old.obstacles().await?;
     obstacles.extend(targets.iter().flat_map(|it| it.obstacles.clone()));
     let mut differences: Vec<_> = targets.iter().flat_map(Target::differences).collect();
-    differences.extend(
-        old.lacking(|key| targets.iter().any(|it| it.declares(key)))
-            .await?,
-    );
+    differences.extend(old.lacking(targets).await?);
     if args.accept_differences {
         differences
             .drain(..)

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, btree_map::Entry};
 
 use lockstep_api::{NamespacedName, RootSyncSet};
 use lockstep_import::{Live, OldName, Predecessor};
-use lockstep_model::ObjectKey;
 
+use super::target::Target;
 use crate::cli::{Error, fleet::Fleet, output};
 
 pub(super) struct OldTool {
@@ -44,17 +44,15 @@ impl OldTool {
     }
 
     /// A line for each object that it keeps, and that nobody would keep after it.
-    pub(super) async fn lacking(
-        &self,
-        is_declared: impl Fn(&ObjectKey) -> bool,
-    ) -> Result<Vec<String>, Error> {
+    pub(super) async fn lacking(&self, targets: &[Target]) -> Result<Vec<String>, Error> {
         let mut all = Vec::new();
         for predecessor in &self.remaining {
-            let keys = predecessor
-                .inventory()
-                .await?
-                .into_iter()
-                .filter(|it| !is_declared(it));
+            let own = targets
+                .iter()
+                .filter(|it| predecessor.may_deploy_to(it.members()));
+            let own: Vec<_> = own.collect();
+            let keys = predecessor.inventory().await?.into_iter();
+            let keys = keys.filter(|key| !own.iter().any(|it| it.declares(key)));
             all.extend(
                 keys.map(|key| format!("{} has {key}, and the set does not", predecessor.name)),
             );

@@ -117,6 +117,11 @@ impl Target {
             .map(|line| format!("{}: {line}", self.cluster))
     }
 
+    /// The `metadata` of the members that are on the cluster.
+    pub(super) fn members(&self) -> impl Iterator<Item = &Value> {
+        self.before.values()
+    }
+
     /// Whether the release has the object `key`, as a member or a hook.
     pub(super) fn declares(&self, key: &ObjectKey) -> bool {
         let release = &self.comparison.release;
@@ -173,7 +178,7 @@ impl Target {
             Ok::<_, Error>(live.map(|mut it| (object.key().clone(), it["metadata"].take())))
         };
         let found: Vec<_> = stream::iter(objects.members.iter())
-            .map(|it| read(it))
+            .map(read)
             .buffered(PARALLEL)
             .try_collect()
             .await?;

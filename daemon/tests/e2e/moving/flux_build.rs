@@ -85,7 +85,7 @@ fn specs() -> [(&'static str, Value); 4] {
         "components": ["../part"],
         "commonMetadata": {"labels": {"team": "new"}, "annotations": {"note": "all"}},
         "images": [{"name": "example.com/web", "newName": "example.com/mirror/web"}],
-        "patches": [{"patch": "[{op: add, path: /spec/replicas, value: 2}]", "target": {"kind": "Deployment"}}],
+        "patches": [{"patch": "- {op: add, path: /spec/replicas, value: 2}", "target": {"kind": "Deployment"}}],
     });
     [
         ("forms", json!({"postBuild": {"substitute": variables}})),

@@ -19,6 +19,13 @@ fn kustomization(name: &str, post_build: &Value) -> Value {
     })
 }
 
+fn root() -> Value {
+    kustomization(
+        "root",
+        &json!({"substituteFrom": [{"kind": "Secret", "name": "private"}]}),
+    )
+}
+
 fn child(domain: &str) -> Value {
     kustomization(
         "shop",
@@ -68,16 +75,12 @@ async fn cluster_with_flux(repository: &Repository) -> Cluster {
         "metadata": {"name": FLUX, "namespace": FLUX},
         "spec": {"url": repository.url(), "ref": {"branch": "main"}, "interval": "1s"},
     });
-    let root = kustomization(
-        "root",
-        &json!({"substituteFrom": [{"kind": "Secret", "name": "private"}]}),
-    );
     let objects = [
         manifest::namespace(FLUX),
         manifest::secret(FLUX, "private", "DOMAIN", DOMAIN),
         source,
         running(
-            root,
+            root(),
             &["flux-system_shop_kustomize.toolkit.fluxcd.io_Kustomization"],
         ),
         running(
@@ -181,10 +184,6 @@ async fn a_tree_is_taken_over_from_the_top_and_a_later_edit_to_it_is_reported() 
         .arg(repository.work_path())
         .arg("--kubeconfig")
         .arg(cluster.kubeconfig());
-    let root = kustomization(
-        "root",
-        &json!({"substituteFrom": [{"kind": "Secret", "name": "private"}]}),
-    );
     let source = cluster
         .list("GitRepository.source.toolkit.fluxcd.io", FLUX)
         .await
@@ -194,7 +193,7 @@ async fn a_tree_is_taken_over_from_the_top_and_a_later_edit_to_it_is_reported() 
         again
             .arg("--out")
             .arg(config.path())
-            .stdin(manifest::print([&root, &source])),
+            .stdin(manifest::print([&root(), &source])),
     )
     .await;
     cluster
@@ -207,4 +206,65 @@ async fn a_tree_is_taken_over_from_the_top_and_a_later_edit_to_it_is_reported() 
             condition(it, "ImportOutdated")["status"] == "False"
         })
         .await;
+}
+
+#[tokio::test]
+async fn what_flux_still_waits_for_is_not_taken_over() {
+    let (repository, config) = (Repository::start(), Folder::create());
+    repository
+        .write("root/shop.yaml", child("${DOMAIN}").to_string())
+        .commit("Begin");
+    let cluster = cluster_with_flux(&repository).await;
+    let waits = json!({"spec": {"dependsOn": [{"name": "root"}]}});
+    cluster
+        .apply(&manifest::merged(
+            kustomization("later", &json!({})),
+            &waits,
+        ))
+        .await;
+    let import = lockstep()
+        .args(["import", "--kubeconfig"])
+        .arg(cluster.kubeconfig());
+    expect(0, import.arg("--out").arg(config.path())).await;
+    config.write(
+        "private.yaml",
+        manifest::secret(SETS, "private", "DOMAIN", DOMAIN).to_string(),
+    );
+
+    let refusal = expect(1, take_over("root", &config)).await.stderr;
+    assert_has(
+        &refusal,
+        &["is waited for by Kustomization flux-system/later"],
+    );
+    assert!(cluster.get(KIND, FLUX, "root").await.is_some());
+}
+
+#[tokio::test]
+async fn what_flux_has_decrypted_or_filled_in_is_not_printed() {
+    let repository = Repository::start();
+    let encrypted = json!({"data": {"value": "ENC[AES256_GCM,data:AA==,type:str]"}, "sops": {"mac": "ENC[]", "age": [{}]}});
+    let settings = manifest::config_map(FLUX, "settings", "hunter22");
+    repository
+        .write(
+            "root/settings.yaml",
+            manifest::merged(settings.clone(), &encrypted).to_string(),
+        )
+        .commit("Begin");
+    let cluster = cluster_with_flux(&repository).await;
+    let filled = json!({"spec": {
+        "images": [{"name": "web", "newName": format!("{DOMAIN}/web")}],
+        "postBuild": {"substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]},
+    }});
+    cluster.apply(&applied_by("root", settings)).await;
+    cluster.patch(KIND, FLUX, "shop", &filled).await;
+
+    let import = lockstep()
+        .args(["import", "--kubeconfig"])
+        .arg(cluster.kubeconfig());
+    let printed = expect(0, import).await.stdout;
+    assert_has(&printed, &["${vars.DOMAIN}/web"]);
+    assert!(
+        !printed.contains(DOMAIN) && !printed.contains("hunter22"),
+        "{printed}"
+    );
 }

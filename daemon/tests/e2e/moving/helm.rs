@@ -9,7 +9,7 @@ use crate::harness::{BINARY, Fleet, lockstep};
 const TEMPLATES: &str = "apiVersion: v1
 kind: Secret
 metadata: {name: login}
-stringData: {word: '{{ .Values.db.word }}'}
+stringData: {url: 'db://shop:{{ .Values.db.word }}@db'}
 ---
 apiVersion: v1
 kind: ConfigMap

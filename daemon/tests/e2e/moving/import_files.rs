@@ -324,3 +324,44 @@ spec: {git: {repo: 'https://example.com/shop.git', dir: /deploy, auth: none, per
     let (_, notes) = import(1, &text.replace("RepoSync", "RootSync")).await;
     assert_has(&notes, &["spec.sourceFormat: Lockstep has no hierarchy"]);
 }
+
+#[tokio::test]
+async fn clusters_with_like_names_stay_apart_and_argo_cds_variables_are_replaced_or_named() {
+    let cluster = |name: &str, host: &str| {
+        format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: {host}, namespace: argocd, labels: {{argocd.argoproj.io/secret-type: cluster}}}}, stringData: {{name: {name}, server: 'https://{host}'}}}}\n---\n"
+        )
+    };
+    let application = "apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: web, namespace: argocd}
+spec:
+  destination: {server: 'https://b', namespace: shop}
+  syncPolicy: {syncOptions: [PrunePropagationPolicy=orphan]}
+  source:
+    repoURL: https://charts.example.com
+    chart: web
+    helm: {parameters: [{name: a, value: 'pa$$word'}, {name: b, value: '${ARGOCD_APP_NAME}-$ARGOCD_APP_NAMESPACE'}, {name: c, value: $ARGOCD_ENV_C}]}
+";
+    let (config, notes) = import(
+        1,
+        &[
+            &cluster("Prod_EU", "a"),
+            &cluster("prod-eu", "b"),
+            application,
+        ]
+        .concat(),
+    )
+    .await;
+    assert_fields(
+        &spec_in(&config, "web"),
+        &json!({"/clusters/names": ["prod-eu-2"], "/build/helm/values": {"a": "pa$word", "b": "web-shop"}}),
+    );
+    assert_has(
+        &notes,
+        &[
+            "Lockstep has no such variable",
+            "no equivalent of PrunePropagationPolicy=orphan",
+        ],
+    );
+}

@@ -65,15 +65,15 @@ fn replace_in(value: &mut Value, expander: &mut Expander<'_>) -> Result<()> {
 }
 
 fn scalar(text: &str, expander: &mut Expander<'_>) -> Result<Value> {
-    let expanded = expander.expand(text)?;
-    if expanded == text || !is_written_bare(text) {
-        return Ok(expanded.into());
+    let filled = expander.expand(text)?;
+    if filled == text || !is_written_bare(text) {
+        return Ok(filled.into());
     }
-    let documents = yaml::parse(format!("value: {expanded}").as_bytes(), Dialect::Kubectl);
+    let documents = yaml::parse(format!("value: {filled}").as_bytes(), Dialect::Kubectl);
     let read = documents
         .ok()
         .and_then(|all| Some(all.first()?.get("value")?.to_json()));
-    Ok(read.unwrap_or(expanded.into()))
+    Ok(read.unwrap_or(filled.into()))
 }
 
 /// Whether Go's YAML library writes `text` without quotes. With a `$` in it, it is no number.
