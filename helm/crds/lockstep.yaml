@@ -59,6 +59,7 @@ spec:
                   recreate: false
                   scope: Any
                   timeout: 5m
+                  updateChartCRDs: true
                   validation: DryRun
                   wait: true
                 description: How objects are applied, watched and repaired.
@@ -131,6 +132,11 @@ spec:
                         kind:
                           description: The kind. Any, when left out.
                           type: string
+                        managers:
+                          description: Field managers, whose fields are left to them.
+                          items:
+                            type: string
+                          type: array
                         name:
                           description: The object's name. Any, when left out.
                           type: string
@@ -138,12 +144,10 @@ spec:
                           description: The object's namespace. Any, when left out.
                           type: string
                         paths:
-                          description: JSON pointers to the fields, such as `/spec/replicas`.
+                          description: JSON pointers to the fields, such as `/spec/replicas`. In a list, `[name=web]` picks the items with that value, and `*` all.
                           items:
                             type: string
                           type: array
-                      required:
-                      - paths
                       type: object
                     type: array
                   namespace:
@@ -221,6 +225,10 @@ spec:
                       rule: self.matches(r'^(([0-9]{1,6}(?:\.[0-9]{1,3})?)(ms|s|m|h))+$')
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
+                  updateChartCRDs:
+                    default: true
+                    description: Updates the CRDs in a chart's `crds` folders. With `false` they are only created, as Helm does.
+                    type: boolean
                   validation:
                     default: DryRun
                     description: |-
@@ -260,6 +268,30 @@ spec:
                   path: .
                 description: How the files become objects.
                 properties:
+                  commonAnnotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for every object and template, as in a kustomization.
+                    type: object
+                  commonLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for every object, selector and template, as in a kustomization.
+                    type: object
+                  commonMetadata:
+                    description: Labels and annotations for every object, and not for its selectors or templates.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: The annotations.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: The labels.
+                        type: object
+                    type: object
                   components:
                     description: Kustomize components to lay over the build, relative to `path`.
                     items:
@@ -359,6 +391,9 @@ spec:
                               required:
                               - name
                               type: object
+                            optional:
+                              description: Builds without it while it does not exist.
+                              type: boolean
                             secretRef:
                               description: A Secret in the set's namespace. Its values are never shown.
                               properties:
@@ -386,6 +421,11 @@ spec:
                             rule: has(self.secretRef) != has(self.configMapRef)
                         type: array
                     type: object
+                  ignore:
+                    description: Further lines for the `.sourceignore` at the root of the source. They may hold variables.
+                    items:
+                      type: string
+                    type: array
                   images:
                     description: Images to replace, as in a kustomization.
                     items:
@@ -409,6 +449,79 @@ spec:
                       - name
                       type: object
                     type: array
+                  imported:
+                    description: Builds as the tool did that the set comes from, and leaves out that tool's own objects. `lockstep import` writes it.
+                    properties:
+                      from:
+                        description: |-
+                          The tool.
+                          - Flux: Overlays edit the kustomization at the path, and a folder without one is given one.
+                          - ArgoCD: Overlays edit the kustomization at the path, and its hooks win over Helm's.
+                          - ConfigSync: The build is Lockstep's own.
+                        enum:
+                        - Flux
+                        - ArgoCD
+                        - ConfigSync
+                        type: string
+                      objects:
+                        additionalProperties:
+                          type: string
+                        description: A hash of each object in the build that the import has read, by `KIND/NAMESPACE/NAME`. The condition `ImportOutdated` tells when the build has others.
+                        type: object
+                    required:
+                    - from
+                    type: object
+                  jsonnet:
+                    description: What `.jsonnet` files are given.
+                    properties:
+                      extVars:
+                        description: The values of `std.extVar`.
+                        items:
+                          description: An external variable or a top-level argument.
+                          properties:
+                            code:
+                              description: Reads the value as Jsonnet, and not as a string.
+                              type: boolean
+                            name:
+                              description: Its name.
+                              maxLength: 1024
+                              pattern: ^[^\x00-\x1f]+$
+                              type: string
+                            value:
+                              description: Its value. It may hold variables.
+                              type: string
+                          required:
+                          - name
+                          - value
+                          type: object
+                        type: array
+                      libs:
+                        description: Folders to import from, from the root of the source. A later one wins.
+                        items:
+                          type: string
+                        type: array
+                      tlas:
+                        description: The arguments of a file that is a function.
+                        items:
+                          description: An external variable or a top-level argument.
+                          properties:
+                            code:
+                              description: Reads the value as Jsonnet, and not as a string.
+                              type: boolean
+                            name:
+                              description: Its name.
+                              maxLength: 1024
+                              pattern: ^[^\x00-\x1f]+$
+                              type: string
+                            value:
+                              description: Its value. It may hold variables.
+                              type: string
+                          required:
+                          - name
+                          - value
+                          type: object
+                        type: array
+                    type: object
                   loadRestrictor:
                     description: |-
                       Which files a kustomization may read; by default `RootOnly`.
@@ -417,6 +530,12 @@ spec:
                     enum:
                     - RootOnly
                     - None
+                    type: string
+                  namePrefix:
+                    description: Goes before the name of every object, as in a kustomization.
+                    type: string
+                  nameSuffix:
+                    description: Goes after the name of every object, as in a kustomization.
                     type: string
                   namespace:
                     description: Moves every namespaced object to this namespace, as in a kustomization.
@@ -478,6 +597,31 @@ spec:
                     default: .
                     description: 'The folder of the source to build: as a kustomization if it has such a file, else as a chart, else as a kpt package, else as plain manifests. It may hold variables.'
                     type: string
+                  replicas:
+                    description: Numbers of replicas to set, as in a kustomization.
+                    items:
+                      description: The number of replicas of a workload.
+                      properties:
+                        count:
+                          description: The number.
+                          minimum: 0
+                          type: integer
+                        name:
+                          description: The workload's name.
+                          maxLength: 1024
+                          pattern: ^[^\x00-\x1f]+$
+                          type: string
+                      required:
+                      - name
+                      - count
+                      type: object
+                    type: array
+                  sourceIgnore:
+                    description: Passes over what `.sourceignore` files name, in a folder without a kustomization.
+                    type: boolean
+                  substitute:
+                    description: Also replaces `${KEY}` in the objects, in all the forms that Flux has.
+                    type: boolean
                   vars:
                     additionalProperties:
                       type: string
@@ -486,7 +630,7 @@ spec:
                   varsFrom:
                     description: Secrets and ConfigMaps whose keys become variables. A later one wins.
                     items:
-                      description: A Secret or a ConfigMap to read.
+                      description: A Secret or ConfigMap whose keys become variables.
                       properties:
                         configMapRef:
                           description: A ConfigMap in the set's namespace.
@@ -499,6 +643,9 @@ spec:
                           required:
                           - name
                           type: object
+                        optional:
+                          description: Builds without it while it does not exist.
+                          type: boolean
                         secretRef:
                           description: A Secret in the set's namespace. Its values are never shown.
                           properties:
@@ -664,6 +811,40 @@ spec:
                 default: false
                 description: Stops every write of this set, drift repair included.
                 type: boolean
+              pauses:
+                description: Stops the writes to one object or one cluster for a time. `lockstep pause --for` writes it.
+                items:
+                  description: A pause that ends by itself.
+                  properties:
+                    cluster:
+                      description: The TargetCluster that it is for; by default all.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    object:
+                      description: The one object that is neither written nor deleted; by default all.
+                      properties:
+                        kind:
+                          description: Its kind in any letter case, alone or as `Kind.group`.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace. Any, when left out.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    until:
+                      description: When it ends.
+                      format: date-time
+                      type: string
+                  required:
+                  - until
+                  type: object
+                type: array
               pinnedRelease:
                 description: Keeps the clusters at this earlier release. `lockstep rollback` writes it.
                 maxLength: 1024
@@ -1050,6 +1231,9 @@ spec:
                     maxItems: 64
                     type: array
                 type: object
+              shadow:
+                description: 'Only says how the clusters differ from the source: nothing is written, and no hook runs. `lockstep take-over` ends it.'
+                type: boolean
               source:
                 description: Where the files come from.
                 properties:
@@ -1065,7 +1249,7 @@ spec:
                     - path
                     type: object
                   git:
-                    description: A git repository. Without a branch, tag, commit or semver, its default branch is followed.
+                    description: A git repository. Without a branch, tag, revision, commit or semver, its default branch is followed.
                     properties:
                       branch:
                         description: The branch to follow.
@@ -1076,6 +1260,11 @@ spec:
                         description: The commit to stay at, by all 40 digits of its hash.
                         maxLength: 64
                         pattern: ^[0-9a-fA-F]{40}$
+                        type: string
+                      revision:
+                        description: The branch or the tag to follow, where it is not known which it is.
+                        maxLength: 1024
+                        pattern: ^[^\x00-\x1f]+$
                         type: string
                       semver:
                         description: Follows the tag with the highest version in this range, in Helm's syntax.
@@ -1107,8 +1296,8 @@ spec:
                     - url
                     type: object
                     x-kubernetes-validations:
-                    - message: give at most one of branch, tag, commit and semver
-                      rule: '[has(self.branch), has(self.tag), has(self.commit), has(self.semver)] .filter(is_set, is_set).size() <= 1'
+                    - message: give at most one of branch, tag, revision, commit and semver
+                      rule: '[has(self.branch), has(self.tag), has(self.revision), has(self.commit), has(self.semver)] .filter(is_set, is_set).size() <= 1'
                     - message: tagPrefix needs semver
                       rule: '!has(self.tagPrefix) || has(self.semver)'
                   helm:
@@ -1310,6 +1499,7 @@ spec:
                         - Paused: The set or one of its clusters is paused.
                         - PruneHeld: Deletions wait for approval.
                         - Drifted: Objects differ from their release, and are not repaired.
+                        - ImportOutdated: The other tool's objects in the source are not those that were imported.
                       enum:
                       - Applied
                       - Ready
@@ -1318,6 +1508,7 @@ spec:
                       - Paused
                       - PruneHeld
                       - Drifted
+                      - ImportOutdated
                       type: string
                   required:
                   - type
@@ -1496,6 +1687,27 @@ spec:
                   - clusters
                   type: object
                 type: array
+              repairs:
+                description: The last changes by others that were undone, newest first.
+                items:
+                  description: Someone else's change to an object, which was undone.
+                  properties:
+                    cluster:
+                      description: The name of the TargetCluster.
+                      type: string
+                    message:
+                      description: Who had changed which fields of which object.
+                      type: string
+                    time:
+                      description: When.
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - cluster
+                  - message
+                  type: object
+                type: array
               source:
                 description: What the set wants on its clusters.
                 properties:
@@ -1550,8 +1762,8 @@ spec:
                         - Applying: The release is being applied.
                         - Applied: The release is applied, and not yet healthy.
                         - Ready: The release is applied and healthy.
-                        - Held: The release waits for a wave, an approval, a window or a dependency.
-                        - Paused: The set or the cluster is paused.
+                        - Held: The release waits for a wave, an approval, a window, a dependency or a paused object.
+                        - Paused: The set or the cluster is paused, or the set is a shadow.
                         - Failed: The release could not be built or applied, or did not become healthy.
                         - Unreachable: The cluster does not answer.
                       enum:
@@ -1752,7 +1964,7 @@ spec:
                     pattern: ^[^\x00-\x1f]+$
                     type: string
                   secretRef:
-                    description: The Secret that holds the kubeconfig, by default under `value`, `value.yaml` or `kubeconfig`.
+                    description: The Secret that holds the kubeconfig, by default under `value`, `value.yaml` or `kubeconfig`. One of Argo CD's cluster Secrets does too.
                     properties:
                       key:
                         description: The key to read, where it is not the usual one.
@@ -1836,6 +2048,7 @@ spec:
                         - Paused: The set or one of its clusters is paused.
                         - PruneHeld: Deletions wait for approval.
                         - Drifted: Objects differ from their release, and are not repaired.
+                        - ImportOutdated: The other tool's objects in the source are not those that were imported.
                       enum:
                       - Applied
                       - Ready
@@ -1844,6 +2057,7 @@ spec:
                       - Paused
                       - PruneHeld
                       - Drifted
+                      - ImportOutdated
                       type: string
                   required:
                   - type
