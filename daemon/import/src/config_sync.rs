@@ -1,4 +1,4 @@
-//! Config Sync's RootSyncs and RepoSyncs, with its defaults.
+//! Config Sync's RootSync and RepoSync, with its defaults.
 
 use lockstep_api::Tool;
 

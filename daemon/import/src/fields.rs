@@ -137,7 +137,7 @@ impl<'a> Fields<'a> {
 /// Adds the paths that name what is left: the highest below which nothing was taken, or its only field.
 fn leftovers(rest: &Value, whole: &Value, path: &str, left: &mut Vec<String>) {
     match rest {
-        _ if is_empty(rest) => {}
+        _ if says_nothing(rest) => {}
         Value::Object(fields) if rest != whole || path == "spec" || fields.len() == 1 => {
             for (key, value) in fields {
                 leftovers(value, &whole[key], &format!("{path}.{key}"), left);
@@ -149,6 +149,14 @@ fn leftovers(rest: &Value, whole: &Value, path: &str, left: &mut Vec<String>) {
             }
         }
         _ => left.push(path.to_owned()),
+    }
+}
+
+fn says_nothing(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(says_nothing),
+        Value::Object(fields) => fields.values().all(says_nothing),
+        other => is_empty(other),
     }
 }
 

@@ -88,6 +88,25 @@ impl Fleet {
         })
     }
 
+    /// All sets beside it, of which `specs` from a hub has only some.
+    pub async fn sets_in_namespace(&self) -> Result<Vec<Arc<RootSyncSet>>, Error> {
+        let namespace = &self.key.namespace;
+        Ok(match &self.location {
+            SpecLocation::Hub(hub) => hub
+                .sets_in(namespace)
+                .await?
+                .into_iter()
+                .map(Arc::new)
+                .collect(),
+            SpecLocation::Folder(_) => {
+                let sets = self.specs.sets.values();
+                sets.filter(|it| it.metadata.namespace == *namespace)
+                    .cloned()
+                    .collect()
+            }
+        })
+    }
+
     /// The clusters of `set`, of which there is at least one.
     pub fn clusters_of<'a>(
         &'a self,

@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use lockstep_testbed::{
-    Account, Cluster, Daemon, Folder, Launch, Repository, Run, manifest, unique,
+    Account, Cluster, Daemon, Folder, Launch, Output, Repository, Run, manifest, unique,
 };
 use serde_json::{Value, json};
 
@@ -192,4 +192,17 @@ impl Fleet {
     pub async fn start(&self) -> Daemon {
         self.launch().start().await
     }
+}
+
+/// `output`, which must be that of a command that ended with `code`.
+#[track_caller]
+pub fn ended(output: Output, code: i32) -> Output {
+    assert_eq!(
+        output.code,
+        Some(code),
+        "{}{}",
+        output.stdout,
+        output.stderr
+    );
+    output
 }

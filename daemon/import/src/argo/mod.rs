@@ -23,6 +23,9 @@ use crate::{
 /// The label of the Secrets that Argo CD reads, which says what each is for.
 pub(crate) const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 
+/// The annotation by which it knows its objects. It starts with the Application's name and a colon.
+pub(crate) const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+
 /// The ConfigMap with its settings.
 pub(crate) const SETTINGS: &str = "argocd-cm";
 

@@ -1,4 +1,4 @@
-//! ArtifactGenerators that only select folders, whose artifacts can be read from the source itself.
+//! An ArtifactGenerator that only selects folders, whose artifacts can be read from the source itself.
 
 use std::collections::BTreeSet;
 

@@ -4,8 +4,9 @@ use lockstep_api::Tool;
 use lockstep_model::ObjectKey;
 use serde_json::Value;
 
-use super::{Predecessor, parents::TRACKING_ID};
+use super::Predecessor;
 use crate::{
+    argo::TRACKING_ID,
     document::{Id, items},
     error::Error,
 };

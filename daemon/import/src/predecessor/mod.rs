@@ -82,14 +82,23 @@ impl Predecessor {
         Ok(all.iter().filter_map(name_of).collect())
     }
 
-    /// Why it cannot be let go now. `together` are those that are let go with it.
-    pub async fn obstacles(&self, together: &[OldName]) -> Result<Vec<String>, Error> {
+    /// Why it cannot be let go now. `together` are those that are let go with it, and
+    /// `imported` all of which sets were made.
+    pub async fn obstacles(
+        &self,
+        together: &[OldName],
+        imported: &[OldName],
+    ) -> Result<Vec<String>, Error> {
         let mut obstacles =
             Vec::from_iter(self.objects.iter().find_map(is_busy).map(str::to_owned));
         if !self.is_only_a_record() {
             let parents =
                 parents::of(&self.cluster, &self.name, &self.objects[0], together).await?;
             obstacles.extend(parents.iter().map(|it| format!("is kept by {it}, which could put it back or delete through it: take that over first")));
+            if parents.is_empty() {
+                let strangers = parents::unaccounted(&self.objects[0], imported);
+                obstacles.extend(strangers.iter().map(|Id { kind, name, .. }| format!("has the mark of the {kind} {name}, which may be on another cluster: stop that, and remove the mark")));
+            }
             let dependents = parents::dependents(&self.cluster, &self.name.id).await?;
             obstacles.extend(dependents.iter().map(|it| {
                 format!("is waited for by {it}, which would stop without it: take that over first")

@@ -7,13 +7,12 @@ use serde_json::Value;
 
 use super::inventory::listed_in;
 use crate::{
+    argo::TRACKING_ID,
     document::{Id, items},
     error::Error,
     live::Live,
     old_name::{HELM, OldName},
 };
-
-pub(super) const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 
 /// The kinds that name themselves in two labels or annotations: the start of these, and their ends.
 const MARKS: [(&str, &str, [&str; 2]); 5] = [
@@ -77,6 +76,20 @@ pub(super) async fn of(
         parents.insert("a set or an ApplySet".to_owned());
     }
     Ok(parents)
+}
+
+/// Those that have marked `object`, could do so from another cluster, and are not among `imported`.
+pub(super) fn unaccounted(object: &Value, imported: &[OldName]) -> Vec<Id> {
+    let mut marked = marked_by(&object["metadata"]);
+    marked.retain(|id| {
+        let is_meant = |it: &OldName| {
+            (&it.id.kind, &it.id.name) == (&id.kind, &id.name)
+                && (id.namespace.is_empty() || it.id.namespace == id.namespace)
+        };
+        ["Kustomization", "HelmRelease", "Application"].contains(&&*id.kind)
+            && !imported.iter().any(is_meant)
+    });
+    marked
 }
 
 /// The Kustomizations and HelmReleases that wait for `id`, and would wait for ever once it is gone.

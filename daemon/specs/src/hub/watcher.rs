@@ -229,11 +229,7 @@ impl Hub {
             }
         }
         // These are optional, so one that cannot be read is left out.
-        let others = self.list::<RootSyncSetSpec>(Some(&key.namespace)).await;
-        let others = others
-            .into_iter()
-            .flatten()
-            .filter_map(|it| Resource::from_json(&it).ok());
+        let others = self.sets_in(&key.namespace).await.into_iter().flatten();
         for other in
             others.filter(|other| set.shares_source_with(other) || set.is_imported_with(other))
         {
@@ -245,5 +241,17 @@ impl Hub {
             Some(error) => Err(error),
             None => Ok(Some(with_kubeconfig_files(specs).await)),
         }
+    }
+
+    /// The valid sets in `namespace`.
+    pub async fn sets_in(
+        &self,
+        namespace: &str,
+    ) -> Result<Vec<Resource<RootSyncSetSpec>>, HubError> {
+        let sets = self.list::<RootSyncSetSpec>(Some(namespace)).await?;
+        Ok(sets
+            .iter()
+            .filter_map(|it| Resource::from_json(it).ok())
+            .collect())
     }
 }

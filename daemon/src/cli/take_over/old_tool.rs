@@ -13,6 +13,8 @@ pub(super) struct OldTool {
     pub(super) names: Vec<OldName>,
     /// Those of them that are still there.
     remaining: Vec<Predecessor>,
+    /// The objects of which any set in its namespace was made.
+    imported: Vec<OldName>,
 }
 
 impl OldTool {
@@ -32,13 +34,21 @@ impl OldTool {
                 remaining.push(found);
             }
         }
-        Ok(Self { names, remaining })
+        let neighbours = fleet.sets_in_namespace().await?;
+        let imported = neighbours
+            .iter()
+            .flat_map(|it| OldName::of(it).unwrap_or_default());
+        Ok(Self {
+            names,
+            remaining,
+            imported: imported.collect(),
+        })
     }
 
     pub(super) async fn obstacles(&self) -> Result<Vec<String>, Error> {
         let mut all = Vec::new();
         for predecessor in &self.remaining {
-            all.extend(predecessor.obstacles(&self.names).await?);
+            all.extend(predecessor.obstacles(&self.names, &self.imported).await?);
         }
         Ok(all)
     }

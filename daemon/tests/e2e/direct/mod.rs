@@ -12,7 +12,7 @@ mod waiting;
 use lockstep_testbed::{Account, Cluster, Folder, Output, Run, manifest, unique};
 use serde_json::Value;
 
-use crate::harness::{claim, lockstep};
+use crate::harness::{claim, ended, lockstep};
 
 /// A person's desk: a folder of manifests, and an account on a cluster with a namespace in it.
 struct Desk {
@@ -89,18 +89,6 @@ impl Desk {
         };
         objects.iter().map(name).collect()
     }
-}
-
-#[track_caller]
-fn ended(output: Output, code: i32) -> Output {
-    assert_eq!(
-        output.code,
-        Some(code),
-        "{}{}",
-        output.stdout,
-        output.stderr
-    );
-    output
 }
 
 #[track_caller]

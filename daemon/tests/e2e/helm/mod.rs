@@ -11,7 +11,7 @@ mod twin;
 use lockstep_testbed::{Output, Run};
 use serde_json::Value;
 
-use crate::harness::{Fleet, lockstep};
+use crate::harness::{Fleet, ended, lockstep};
 
 /// Makes a password once, and keeps it.
 const LOGIN: &str = r#"{{- $old := lookup "v1" "Secret" .Release.Namespace "login" }}
@@ -67,14 +67,6 @@ impl Fleet {
     /// Runs `lockstep LINE` there, which must end with `code`.
     async fn command(&self, line: &str, code: i32) -> Output {
         let command = self.at_desk(lockstep(), line).arg("--inventory-namespace");
-        let output = command.arg(&self.inventory_namespace).output().await;
-        assert_eq!(
-            output.code,
-            Some(code),
-            "{}{}",
-            output.stdout,
-            output.stderr
-        );
-        output
+        ended(command.arg(&self.inventory_namespace).output().await, code)
     }
 }

@@ -9,6 +9,7 @@ mod plans;
 mod preview;
 mod replicas;
 mod status;
+mod take_over;
 mod tenants;
 
 use lockstep_testbed::{Account, Cluster, Daemon, Launch, Run, condition, manifest};

@@ -1,6 +1,6 @@
-//! Argo CD's hooks and waves in a set that was not imported.
+//! Argo CD's hooks, waves and sync options in a set that was not imported.
 
-use lockstep_testbed::manifest;
+use lockstep_testbed::{condition, manifest};
 use serde_json::{Value, json};
 
 use super::annotated;
@@ -97,4 +97,52 @@ async fn a_wave_waits_for_the_health_of_those_before_it() {
     let _kubelet = cluster.kubelet(&fleet.namespace);
     daemon.wait_until_ready("shop", &revision).await;
     assert_eq!(fleet.config_maps(0).await, ["after=1"]);
+}
+
+#[tokio::test]
+async fn sync_options_recreate_an_object_and_put_off_or_hold_its_prune() {
+    let fleet = Fleet::shared(1).await;
+    let with = |option: &str, name: &str, value: &str| {
+        let map = manifest::merged(
+            manifest::config_map(&fleet.namespace, name, value),
+            &json!({"immutable": true}),
+        );
+        annotated(map, &json!({"argocd.argoproj.io/sync-options": option}))
+    };
+    let commit = |objects: &[Value]| {
+        fleet
+            .repository
+            .write("all.yaml", manifest::print(objects))
+            .commit("Release")
+    };
+    let first = commit(&[
+        with("Force=true", "fixed", "1"),
+        with("PruneLast=true", "last", "1"),
+    ]);
+    fleet.write_set("shop", &json!({}));
+    let (daemon, cluster) = (fleet.start().await, &fleet.spokes[0].cluster);
+    daemon.wait_until_ready("shop", &first).await;
+
+    let kept = [
+        with("Force=true", "fixed", "2"),
+        manifest::deployment(&fleet.namespace, "web", "example.com/web", 1),
+    ];
+    let second = commit(&[&kept[..], &[with("Prune=confirm", "asks", "1")]].concat());
+    cluster
+        .wait_for("Deployment", &fleet.namespace, "web", |it| {
+            it["status"]["replicas"] == 1
+        })
+        .await;
+    assert_eq!(fleet.config_maps(0).await, ["asks=1", "fixed=2", "last=1"]);
+    let _kubelet = cluster.kubelet(&fleet.namespace);
+    daemon.wait_until_ready("shop", &second).await;
+    cluster
+        .wait_until_gone("ConfigMap", &fleet.namespace, "last")
+        .await;
+
+    commit(&kept);
+    daemon
+        .wait_for_status("shop", |it| condition(it, "PruneHeld")["status"] == "True")
+        .await;
+    assert_eq!(fleet.config_maps(0).await, ["asks=1", "fixed=2"]);
 }

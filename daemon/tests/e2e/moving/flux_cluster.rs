@@ -209,7 +209,7 @@ async fn a_tree_is_taken_over_from_the_top_and_a_later_edit_to_it_is_reported() 
 }
 
 #[tokio::test]
-async fn what_flux_still_waits_for_is_not_taken_over() {
+async fn what_flux_still_waits_for_or_applies_from_elsewhere_is_not_taken_over() {
     let (repository, config) = (Repository::start(), Folder::create());
     repository
         .write("root/shop.yaml", child("${DOMAIN}").to_string())
@@ -236,6 +236,12 @@ async fn what_flux_still_waits_for_is_not_taken_over() {
         &refusal,
         &["is waited for by Kustomization flux-system/later"],
     );
+    cluster.delete(KIND, FLUX, "later").await;
+    cluster
+        .patch(KIND, FLUX, "root", &applied_by("fleet", json!({})))
+        .await;
+    let refusal = expect(1, take_over("root", &config)).await.stderr;
+    assert_has(&refusal, &["has the mark of the Kustomization fleet"]);
     assert!(cluster.get(KIND, FLUX, "root").await.is_some());
 }
 

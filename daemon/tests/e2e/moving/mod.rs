@@ -8,27 +8,20 @@ mod flux_build;
 mod flux_cluster;
 mod helm;
 mod import_files;
+mod letting_go;
 mod shadow;
 
 use lockstep_testbed::{Folder, Output, Run, manifest};
 use serde_json::{Value, json};
 
-use crate::harness::lockstep;
+use crate::harness::{ended, lockstep};
 
 /// The namespace that imported sets get.
 const SETS: &str = "lockstep-system";
 
 /// Runs `command`, which must end with `code`.
 async fn expect(code: i32, command: Run) -> Output {
-    let output = command.output().await;
-    assert_eq!(
-        output.code,
-        Some(code),
-        "{}{}",
-        output.stdout,
-        output.stderr
-    );
-    output
+    ended(command.output().await, code)
 }
 
 fn take_over(name: &str, config: &Folder) -> Run {
