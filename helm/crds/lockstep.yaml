@@ -825,7 +825,7 @@ spec:
                       description: The one object that is neither written nor deleted; by default all.
                       properties:
                         kind:
-                          description: Its kind in any letter case, alone or as `Kind.group`.
+                          description: Its kind in any letter case, alone or as `Kind.group`. Plurals and the usual short names do too.
                           type: string
                         name:
                           description: Its name.
@@ -1024,6 +1024,9 @@ spec:
                   enabled:
                     default: true
                     description: Deletes the objects that are no longer declared. With `false` they stay in the inventory, and are deleted once it is `true` again.
+                    type: boolean
+                  last:
+                    description: Deletes them only once the release is healthy.
                     type: boolean
                 type: object
               rollout:

@@ -58,7 +58,13 @@ impl PartArgs {
     }
 
     fn is_that_of(&self, pause: &Pause) -> bool {
-        (&self.cluster, &self.object) == (&pause.cluster, &pause.object)
+        let is_meant = match (&self.object, &pause.object) {
+            (Some(given), Some(paused)) if given.namespace.is_none() => {
+                (&given.kind, &given.name) == (&paused.kind, &paused.name)
+            }
+            (given, paused) => given == paused,
+        };
+        is_meant && self.cluster == pause.cluster
     }
 }
 

@@ -30,8 +30,10 @@ const REQUEST_BYTES_PER_BYTE: usize = 5;
 
 /// The language has no computed imports, so this finds all. One in a comment does no harm.
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\bimport(?:str|bin)?\s*@?(?:"([^"\n]*)"|'([^'\n]*)')"#)
-        .expect("the pattern is valid")
+    Regex::new(
+        r#"\bimport(?:str|bin)?(?:\s|/\*(?s:.*?)\*/|(?://|#).*\n)*@?(?:"([^"\n]*)"|'([^'\n]*)')"#,
+    )
+    .expect("the pattern is valid")
 });
 
 pub(crate) fn is_program(name: &str) -> bool {

@@ -19,6 +19,9 @@ impl Run<'_> {
         loop {
             let (reason, why) = match self.view.health(key, entry) {
                 Health::Ready => return Ok(()),
+                _ if self.policy.pauses(key) => {
+                    return fail(Reason::Paused, "it is paused, and not ready".to_owned());
+                }
                 Health::Failed(why) => return fail(Reason::DependencyNotReady, why),
                 Health::Progressing(why) => (Reason::DependencyNotReady, why),
                 Health::NoStatus(why) | Health::Unknown(why) => (Reason::HealthUnknown, why),

@@ -279,7 +279,7 @@ impl Run<'_> {
         let goes_last = |key: &&ObjectKey| {
             let entry = self.inventory.get(key);
             let live = entry.and_then(|entry| self.view.live(key, &entry.version));
-            live.is_some_and(|live| live.is_pruned_last)
+            self.policy.prune.last || live.is_some_and(|live| live.is_pruned_last)
         };
         superseded.extend(undeclared.iter().filter(goes_last).cloned());
         let is_unhealthy = |key: &&ObjectKey| {

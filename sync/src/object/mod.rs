@@ -126,6 +126,20 @@ impl Object {
         object
     }
 
+    /// The object as a tool reads it to which Argo CD's annotations mean nothing. They are still sent.
+    pub fn without_argo_directives(self, annotations: &Value) -> Self {
+        let is_argos = |name: &String| name.starts_with("argocd.argoproj.io/");
+        let Some(all) = annotations.as_object().filter(|it| it.keys().any(is_argos)) else {
+            return self;
+        };
+        let mut others = all.clone();
+        others.retain(|name, _| !is_argos(name));
+        let mut object = Self::new(&self.to_json(), self.origin()).expect("it was valid before");
+        Arc::get_mut(&mut object.0).expect("it is new").directives =
+            Directives::parse(&others.into()).expect("all of them were valid");
+        object
+    }
+
     /// Whether it is a Job with a TTL.
     pub fn expires(&self) -> bool {
         matches!(self.properties().role, Role::Expires)

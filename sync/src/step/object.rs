@@ -98,6 +98,14 @@ impl<'a> StepObject<'a> {
         )
     }
 
+    fn refuse_if_paused(&self, action: &str) -> Result<()> {
+        let key = &self.placed.key;
+        if self.step.jobs.policy.pauses(key) {
+            return Err(Error::about(Reason::Paused, action, key, "it is paused"));
+        }
+        Ok(())
+    }
+
     /// Whether a later stage has to wait until this object is healthy.
     pub(super) fn blocks_later_stages(&self, all: &[Placed]) -> bool {
         let key = &self.placed.key;
@@ -132,6 +140,7 @@ impl<'a> StepObject<'a> {
 
     /// Applies the object for the step with this id. Returns its UID if that step has created it.
     pub(super) async fn apply(&self, rules: StepRules, step: &str) -> Result<Option<HookObject>> {
+        self.refuse_if_paused("apply")?;
         let key = &self.placed.key;
         let mut manifest = self.placed.object.manifest(key.namespace.as_deref());
         let is_created = match self.read("apply").await? {
@@ -322,6 +331,7 @@ impl<'a> StepObject<'a> {
 
     /// Deletes the object that was read, and no successor, and waits until it is gone.
     pub(super) async fn remove(&self, live: Value) -> Result<()> {
+        self.refuse_if_paused("delete")?;
         let uid = live["metadata"]["uid"].clone();
         match self
             .client()

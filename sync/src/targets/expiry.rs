@@ -27,6 +27,7 @@ impl Target {
         if let (Some(entry), Some(resource), Some(live)) = (entry, resource, self.live(key))
             && let Some(seconds) = live.withheld_ttl
             && entry.uid.as_ref() == Some(&live.uid)
+            && !self.policy.pauses(key)
         {
             let request = Request::merge_patch(resource.path(key), &ttl::grant(&live.uid, seconds));
             if let Err(error) = self.view.client.send(&request).await

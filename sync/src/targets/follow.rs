@@ -168,6 +168,10 @@ impl Target {
         match self.view.health(key, entry) {
             // It was good enough for a healthy release, so the time does not run against it.
             Health::NoStatus(why) if !self.is_new_without_status(entry) => Health::Unknown(why),
+            // A person has it in hand, so it is no reason to fail the release, nor to pass it.
+            Health::Failed(why) | Health::Progressing(why) if self.policy.pauses(key) => {
+                Health::Unknown(why)
+            }
             health => health,
         }
     }

@@ -96,7 +96,12 @@ impl<R: Release> Action<R> {
         };
         let is_cancelled =
             newer.cancel_request.is_some() && newer.cancel_request != older.cancel_request;
-        if newer.paused || is_cancelled || (is_other_work && !is_next_release) {
+        let pauses_more = newer
+            .policy
+            .paused
+            .iter()
+            .any(|it| !older.policy.paused.contains(it));
+        if newer.paused || pauses_more || is_cancelled || (is_other_work && !is_next_release) {
             Interruption::Stopped
         // A step may be waiting for the approval.
         } else if is_other_work || older.policy.approvals != newer.policy.approvals {

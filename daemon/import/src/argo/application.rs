@@ -10,14 +10,12 @@ use crate::{
 };
 
 /// The sync options for what Lockstep always does, or has no need of.
-const NEEDLESS_OPTIONS: [&str; 7] = [
+const NEEDLESS_OPTIONS: [&str; 5] = [
     "ApplyOutOfSyncOnly",
     "ClientSideApplyMigration",
     "FailOnSharedResource",
-    "PruneLast",
     "RespectIgnoreDifferences",
     "ServerSideApply",
-    "SkipDryRunOnMissingResource",
 ];
 
 /// The annotations of Argo CD's companions, each by the start of its name.
@@ -122,13 +120,15 @@ fn sync_policy(fields: &mut Fields<'_>, at: &str, draft: &mut Draft) {
         match option.split_once('=').unwrap_or_default() {
             ("CreateNamespace", value) => draft.switch("apply.createNamespace", value == "true"),
             ("Force", value) => draft.switch("apply.recreate", value == "true"),
+            ("PruneLast", value) => draft.switch("prune.last", value == "true"),
+            ("SkipDryRunOnMissingResource", "true") => fields.remark(&item, "it works as an object's annotation, which is needless where the release installs the operator"),
             ("Prune", "false") => draft.set("prune.enabled", false),
             // It is mostly set for the limit on annotations, which a server-side apply does not meet.
             ("Replace", "true") => fields.remark(
                 &item,
                 "objects are applied and not replaced, so the fields of others stay",
             ),
-            ("Validate" | "Replace", _)
+            ("Validate" | "Replace" | "SkipDryRunOnMissingResource", _)
             | ("PrunePropagationPolicy", "foreground" | "background") => {}
             (name, _) if NEEDLESS_OPTIONS.contains(&name) => {}
             _ => fields.gap(&item, format!("Lockstep has no equivalent of {option}")),

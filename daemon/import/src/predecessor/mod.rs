@@ -120,6 +120,7 @@ impl Predecessor {
         if self.is_only_a_record() {
             return self.hide_from_helm().await;
         }
+        self.disown_children().await?;
         for _ in 0..ATTEMPTS {
             match self.disarm_and_delete().await {
                 Err(Error::Cluster(error)) if error.is_outdated() => {}
@@ -127,6 +128,21 @@ impl Predecessor {
             }
         }
         Err(Error::Obstacle(format!("{} keeps changing", self.name)))
+    }
+
+    /// The garbage collector orphans only the dependents that it has seen, and deletes the others.
+    async fn disown_children(&self) -> Result<(), Error> {
+        let patch = Patch::Merge(json!({"metadata": {"ownerReferences": null}}));
+        for OldName { id, .. } in self.children().await? {
+            if let Some(api) = self.cluster.api(&id.kind, Some(&id.namespace)) {
+                request(
+                    format!("change {id}"),
+                    api.patch(&id.name, &patch_params(), &patch),
+                )
+                .await?;
+            }
+        }
+        Ok(())
     }
 
     /// The deletion holds only for the object as it was disarmed.
@@ -148,7 +164,7 @@ impl Predecessor {
         )
         .await?;
         let params = DeleteParams {
-            // An ApplicationSet owns its Applications, whose finalizers are still armed.
+            // Its controller may have claimed an Application again, whose finalizer is still armed.
             propagation_policy: (id.kind == "ApplicationSet").then_some(PropagationPolicy::Orphan),
             preconditions: Some(Preconditions {
                 resource_version: disarmed.metadata.resource_version,

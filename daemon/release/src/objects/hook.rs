@@ -149,8 +149,10 @@ pub(super) enum Role {
     Test(Hook),
     /// It gives orders to Flux, Argo CD or Config Sync, whose place an imported set takes.
     OfOtherTool(Object),
-    /// It names an event that its tool does not have, and so would skip it for.
+    /// It names an event that Helm does not have, and so would skip it for.
     UnknownHook(Object, String),
+    /// It names no phase of Argo CD's. Leaving it out could prune a member.
+    Refused(Object, String),
 }
 
 impl Role {
@@ -165,6 +167,7 @@ impl Role {
             Conventions::Flux | Conventions::ConfigSync
         ) {
             // They know no hooks but those of a chart.
+            let object = object.without_argo_directives(annotations);
             return if reading.is_in_chart {
                 Self::of_helm(object, annotations)
             } else {
@@ -202,7 +205,8 @@ impl Role {
             | Self::OfOtherTool(object)
             | Self::Hook(Hook { object, .. })
             | Self::Test(Hook { object, .. })
-            | Self::UnknownHook(object, _) => object,
+            | Self::UnknownHook(object, _)
+            | Self::Refused(object, _) => object,
         }
     }
 
@@ -216,11 +220,8 @@ impl Role {
         if phases.trim().eq_ignore_ascii_case("Skip") {
             return Self::Member(object);
         } else if events.is_empty() {
-            let warning = format!(
-                "{}: skipped: Argo CD has no hook {phases:?}",
-                object.origin()
-            );
-            return Self::UnknownHook(object, warning);
+            let problem = format!("{}: Argo CD has no hook {phases:?}", object.origin());
+            return Self::Refused(object, problem);
         }
         let policies = annotations["argocd.argoproj.io/hook-delete-policy"].as_str();
         let policies =

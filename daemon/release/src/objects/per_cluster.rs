@@ -146,6 +146,9 @@ impl BuiltObjects {
                     hooks.push(hook);
                 }
                 Role::UnknownHook(_, warning) => warnings.push(warning),
+                Role::Refused(_, problem) => {
+                    return Err(BuildError::new(Reason::InvalidManifest, problem));
+                }
             }
         }
         if !unset.is_empty() {

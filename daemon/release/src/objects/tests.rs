@@ -265,7 +265,10 @@ async fn a_hook_is_what_it_was_to_the_tool_that_the_set_is_from() {
         )
     };
     let (argos, helms) = (
-        marked("a", "argocd.argoproj.io/hook: PreSync"),
+        marked(
+            "a",
+            "argocd.argoproj.io/hook: PreSync, argocd.argoproj.io/sync-wave: '-1'",
+        ),
         marked("b", "helm.sh/hook: post-install"),
     );
     let [before, after] = [SyncPhase::PreSync, SyncPhase::PostSync].map(HookEvent::Argo);
@@ -280,6 +283,7 @@ async fn a_hook_is_what_it_was_to_the_tool_that_the_set_is_from() {
         let built = build(&builder(), &spec, &[("a.yaml", &argos), ("b.yaml", &helms)])
             .await
             .unwrap();
+        assert!(built.members.iter().all(|it| it.wave() == 0), "{tool}");
         let events: Vec<_> = built
             .hooks
             .iter()
@@ -291,4 +295,14 @@ async fn a_hook_is_what_it_was_to_the_tool_that_the_set_is_from() {
             "{tool}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_misspelt_phase_fails_the_build_so_that_nothing_is_pruned() {
+    let text = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {argocd.argoproj.io/hook: Presync}}}";
+    let built = build(&builder(), &spec("", cluster("eu")), &[("a.yaml", text)]).await;
+    assert_eq!(
+        built.unwrap_err().to_string(),
+        "a.yaml:1: Argo CD has no hook \"Presync\""
+    );
 }

@@ -146,3 +146,31 @@ async fn sync_options_recreate_an_object_and_put_off_or_hold_its_prune() {
         .await;
     assert_eq!(fleet.config_maps(0).await, ["asks=1", "fixed=2"]);
 }
+
+#[tokio::test]
+async fn a_set_that_prunes_last_keeps_the_old_until_the_new_is_healthy() {
+    let fleet = Fleet::shared(1).await;
+    let first = fleet
+        .repository
+        .write("all.yaml", fleet.config_map("old", "1"))
+        .commit("Begin");
+    fleet.write_set("shop", &json!({"prune": {"last": true}}));
+    let (daemon, cluster) = (fleet.start().await, &fleet.spokes[0].cluster);
+    daemon.wait_until_ready("shop", &first).await;
+
+    let web = manifest::deployment(&fleet.namespace, "web", "example.com/web", 1);
+    fleet
+        .repository
+        .write("all.yaml", web.to_string())
+        .commit("Replace");
+    daemon
+        .wait_for_target("shop", "spoke-0", |it| {
+            it["phase"] == "Applied" && it["revision"] != first
+        })
+        .await;
+    assert_eq!(fleet.config_maps(0).await, ["old=1"]);
+    let _kubelet = cluster.kubelet(&fleet.namespace);
+    cluster
+        .wait_until_gone("ConfigMap", &fleet.namespace, "old")
+        .await;
+}

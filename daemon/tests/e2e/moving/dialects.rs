@@ -54,7 +54,7 @@ async fn jsonnet_takes_arguments_and_libraries() {
     let files = [
         (
             "app/main.jsonnet",
-            "local map = import 'map.libsonnet'; function(count) [map('%s-%d' % [std.extVar('cluster'), i]) for i in std.range(1, count)]",
+            "local map = import /* shared */ 'map.libsonnet'; function(count) [map('%s-%d' % [std.extVar('cluster'), i]) for i in std.range(1, count)]",
         ),
         (
             "vendor/map.libsonnet",
@@ -154,4 +154,19 @@ async fn config_syncs_selectors_choose_by_the_target_cluster() {
     assert_eq!(names(&output), ["for-prod", "for-eu"]);
     let output = build(2, &json!({}), &[("all.yaml", &objects[3].to_string())]).await;
     assert_has(&output.stderr, &["the build has no ClusterSelector prod"]);
+}
+
+#[tokio::test]
+async fn argo_cds_plain_folder_builds_no_kustomization_below_it() {
+    let map = manifest::config_map("shop", "a", "1").to_string();
+    let files = [
+        ("sub/a.yaml", &*map),
+        (
+            "sub/kustomization.yaml",
+            "namePrefix: k-\nresources: [a.yaml]",
+        ),
+    ];
+    assert_eq!(names(&build(0, &json!({}), &files).await), ["k-a"]);
+    let imported = json!({"imported": {"from": "ArgoCD"}, "ignore": ["kustomization.yaml"]});
+    assert_eq!(names(&build(0, &imported, &files).await), ["a"]);
 }

@@ -14,8 +14,9 @@ spec:
   defaults: ["${UNSET:=a}", "${UNSET:-b}", "${EMPTY:=c}", "${NAME:=d}", "${UNSET:=x${NAME}y}", "${UNSET=e}"]
   untouched: ["$NAME", "$${NAME}", "a $ b", "$$"]
   cases: ["${NAME^}", "${NAME^^}", "${LOUD,}", "${LOUD,,}", "n${#NAME}"]
-  parts: ["${NAME:1}", "${NAME:1:2}", "${FILE#*.}", "${FILE##*.}", "${FILE%.*}", "${FILE%%.*}"]
+  parts: ["${NAME:1}", "${NAME: -1}", "${NAME:1:2}", "${FILE#*.}", "${FILE##*.}", "${FILE%.*}", "${FILE%%.*}"]
   replaced: ["${FILE/./-}", "${FILE//./-}", "${FILE/#a/b}", "${FILE/%gz/xz}"]
+  escaped: ['${FILE/./\\}', '${FILE/./\/}']
   ${NAME}: key
   quoted: "* ${COUNT}"
   script: |

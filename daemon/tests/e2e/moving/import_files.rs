@@ -337,7 +337,7 @@ kind: Application
 metadata: {name: web, namespace: argocd}
 spec:
   destination: {server: 'https://b', namespace: shop}
-  syncPolicy: {syncOptions: [PrunePropagationPolicy=orphan]}
+  syncPolicy: {syncOptions: [PruneLast=true, PrunePropagationPolicy=orphan]}
   source:
     repoURL: https://charts.example.com
     chart: web
@@ -355,7 +355,7 @@ spec:
     .await;
     assert_fields(
         &spec_in(&config, "web"),
-        &json!({"/clusters/names": ["prod-eu-2"], "/build/helm/values": {"a": "pa$word", "b": "web-shop"}}),
+        &json!({"/clusters/names": ["prod-eu-2"], "/prune/last": true, "/build/helm/values": {"a": "pa$word", "b": "web-shop"}}),
     );
     assert_has(
         &notes,

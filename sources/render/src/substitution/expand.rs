@@ -76,10 +76,11 @@ impl<'a> Expander<'a> {
             .chars()
             .next()
             .filter(|it| *it == '/' || operator == ":");
-        let first = self.argument(text, separator, depth)?;
+        let has_escapes = separator == Some('/');
+        let first = self.argument(text, separator, has_escapes, depth)?;
         let second = match separator {
             Some(separator) if eat(text, &separator.to_string()) => {
-                Some(self.argument(text, None, depth)?)
+                Some(self.argument(text, None, has_escapes, depth)?)
             }
             _ => None,
         };
@@ -105,6 +106,7 @@ impl<'a> Expander<'a> {
         &mut self,
         text: &mut &str,
         separator: Option<char>,
+        has_escapes: bool,
         depth: usize,
     ) -> Result<String> {
         let mut argument = String::new();
@@ -115,8 +117,10 @@ impl<'a> Expander<'a> {
         {
             if eat(text, "${") {
                 argument.push_str(&self.reference(text, depth + 1)?);
-            } else if separator == Some('/') && eat(text, "\\/") {
+            } else if has_escapes && eat(text, "\\/") {
                 argument.push('/');
+            } else if has_escapes && eat(text, "\\\\") {
+                argument.push('\\');
             } else {
                 argument.push(next);
                 *text = &text[next.len_utf8()..];
@@ -175,10 +179,10 @@ fn apply(
 }
 
 fn substring(value: &str, start: &str, length: Option<&str>) -> Option<String> {
-    let start: isize = start.trim().parse().ok()?;
+    let start: isize = start.parse().ok()?;
     let start =
         usize::try_from(start).unwrap_or(value.chars().count().saturating_add_signed(start));
-    let length = length.map_or(Some(usize::MAX), |it| it.trim().parse().ok())?;
+    let length = length.map_or(Some(usize::MAX), |it| it.parse().ok())?;
     Some(value.chars().skip(start).take(length).collect())
 }
 

@@ -98,11 +98,29 @@ impl Policy {
     }
 }
 
+/// Those of kubectl's for the kinds that people deploy.
+const SHORT_NAMES: [(&str, &str); 14] = [
+    ("cj", "cronjob"),
+    ("cm", "configmap"),
+    ("crd", "customresourcedefinition"),
+    ("deploy", "deployment"),
+    ("ds", "daemonset"),
+    ("hpa", "horizontalpodautoscaler"),
+    ("ing", "ingress"),
+    ("netpol", "networkpolicy"),
+    ("ns", "namespace"),
+    ("pdb", "poddisruptionbudget"),
+    ("pvc", "persistentvolumeclaim"),
+    ("sa", "serviceaccount"),
+    ("sts", "statefulset"),
+    ("svc", "service"),
+];
+
 /// An object as a person names it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ObjectName {
-    /// Its kind in any letter case, alone or as `Kind.group`.
+    /// Its kind in any letter case, alone or as `Kind.group`. Plurals and the usual short names do too.
     pub kind: String,
     /// Its namespace. Any, when left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -114,10 +132,21 @@ pub struct ObjectName {
 impl ObjectName {
     /// Whether it names the object `key`.
     pub fn names(&self, key: &ObjectKey) -> bool {
-        let is_kind = |text: &str| self.kind.eq_ignore_ascii_case(text);
+        let written = self.kind.to_lowercase();
+        let (word, group) = written
+            .split_once('.')
+            .unwrap_or((&written, &key.kind.group));
+        let kind = key.kind.kind.to_lowercase();
+        let is_plural = word
+            .strip_prefix(&kind)
+            .is_some_and(|end| ["s", "es"].contains(&end))
+            || word
+                .strip_suffix("ies")
+                .is_some_and(|stem| kind.strip_suffix('y') == Some(stem));
         self.name == key.name
             && (self.namespace.is_none() || self.namespace == key.namespace)
-            && (is_kind(&key.kind.kind) || is_kind(&key.kind.to_string()))
+            && *group == *key.kind.group
+            && (word == kind || is_plural || SHORT_NAMES.contains(&(word, &kind)))
     }
 }
 
@@ -247,6 +276,9 @@ pub struct PrunePolicy {
     /// Deletes the objects that are no longer declared. With `false` they stay in the inventory,
     /// and are deleted once it is `true` again.
     pub enabled: bool,
+    /// Deletes them only once the release is healthy.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub last: bool,
     /// Deleting more than this, and more than 10 objects, needs approval. A percentage is of the
     /// objects that the set had before the release.
     pub budget: CountOrPercent,
@@ -263,6 +295,7 @@ impl Default for PrunePolicy {
     fn default() -> Self {
         Self {
             enabled: true,
+            last: false,
             budget: CountOrPercent::default(),
             confirm: Vec::new(),
             allow: Vec::new(),

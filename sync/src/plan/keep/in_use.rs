@@ -54,6 +54,7 @@ fn content(
             .find_map(|step| match &step.verdict {
                 Verdict::Delete | Verdict::Gone | Verdict::Keep(Keep::Terminating, _) => None,
                 Verdict::Keep(Keep::Held, _) => Some(Keep::Held),
+                Verdict::Keep(Keep::Paused, _) => Some(Keep::Paused),
                 Verdict::Keep(_, Tracking::Stay) | Verdict::Keep(Keep::TakenOver, _) => {
                     Some(in_use(&step.key, own))
                 }
