@@ -17,6 +17,21 @@ impl Catalog {
         self.0.get(id)
     }
 
+    /// The Kustomization that has applied `document` to a cluster, by the labels that it has left.
+    pub(crate) fn applier_of(&self, document: &Document) -> Option<&Document> {
+        let [namespace, name] = ["namespace", "name"]
+            .map(|it| document.label(&format!("kustomize.toolkit.fluxcd.io/{it}")));
+        self.get(&Id::new("Kustomization", namespace?, name?))
+    }
+
+    /// Whether Flux may have decrypted `document`, which was seen on a cluster and in no source.
+    pub(crate) fn may_be_decrypted(&self, document: &Document) -> bool {
+        let decrypts = |it: &Document| !it.json["spec"]["decryption"].is_null();
+        document.written.is_none()
+            && document.parent.is_none()
+            && self.applier_of(document).is_some_and(decrypts)
+    }
+
     pub(crate) fn all(&self) -> impl Iterator<Item = &Document> {
         self.0.values()
     }

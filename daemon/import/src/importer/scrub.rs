@@ -79,13 +79,9 @@ fn replace_numbers(value: &mut Value, placeholders: &BTreeMap<String, String>) {
 
 /// By the values of the Secrets from which the Kustomizations above `document` take variables.
 fn placeholders(document: &Document, catalog: &Catalog) -> BTreeMap<String, String> {
-    let parent_of = |child: &Document| {
-        let [namespace, name] = ["namespace", "name"]
-            .map(|it| child.label(&format!("kustomize.toolkit.fluxcd.io/{it}")));
-        catalog.get(&Id::new("Kustomization", namespace?, name?))
-    };
     let (mut all, mut seen) = (BTreeMap::new(), BTreeSet::new());
-    let ancestors = std::iter::successors(parent_of(document), |it| parent_of(it));
+    let ancestors =
+        std::iter::successors(catalog.applier_of(document), |it| catalog.applier_of(it));
     for parent in ancestors.take_while(|it| seen.insert(&it.id)) {
         let sources = items(&parent.json["spec"]["postBuild"]["substituteFrom"]).iter();
         let names = sources

@@ -138,7 +138,11 @@ impl Writer<'_> {
     fn data(&self, notes: &mut Vec<Note>) -> Vec<Imported> {
         let mut copies = BTreeMap::new();
         for (id, name) in &self.data {
-            let is_plain = |it: &&Document| id.kind == "ConfigMap" && it.json["sops"].is_null();
+            let is_plain = |it: &&Document| {
+                id.kind == "ConfigMap"
+                    && it.json["sops"].is_null()
+                    && !self.catalog.may_be_decrypted(it)
+            };
             if let Some(document) = self.catalog.get(id).filter(is_plain) {
                 let mut copy = self.object(&id.kind, name, json!({"data": document.entries()}));
                 copy.manifest["apiVersion"] = "v1".into();
@@ -159,6 +163,7 @@ impl Writer<'_> {
     }
 
     fn set(&self, name: &str, mut set: Draft) -> Imported {
+        self.withhold_what_may_be_decrypted(&mut set);
         // In these, what looks like a variable is only text to the other tool.
         for field in ["/build/helm/values", "/build/jsonnet", "/build/vars"] {
             if let Some(value) = set.spec.pointer_mut(field) {
@@ -231,6 +236,22 @@ impl Writer<'_> {
             .as_str()
             .filter(|_| id.kind == HELM);
         own.unwrap_or(self.layout.home)
+    }
+
+    fn withhold_what_may_be_decrypted(&self, set: &mut Draft) {
+        let document = self.catalog.get(&set.from);
+        let Some(document) = document.filter(|it| self.catalog.may_be_decrypted(it)) else {
+            return;
+        };
+        for field in ["build.helm.values", "build.vars", "build.patches"] {
+            if !set.get(field).is_null() {
+                set.remove(field);
+                let text = format!(
+                    "it was not found in a source, where it may be encrypted, so {field} is left out: import with --root"
+                );
+                set.notes.push(document.note(true, "", text));
+            }
+        }
     }
 
     fn note_what_is_left_to_do(&self, name: &str, set: &mut Draft) {

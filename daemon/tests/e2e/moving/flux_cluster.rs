@@ -274,3 +274,40 @@ async fn what_flux_has_decrypted_or_filled_in_is_not_printed() {
         "{printed}"
     );
 }
+
+#[tokio::test]
+async fn without_the_source_nothing_that_flux_may_have_decrypted_is_printed() {
+    let repository = Repository::start();
+    let cluster = cluster_with_flux(&repository).await;
+    let decrypts =
+        json!({"spec": {"decryption": {"provider": "sops", "secretRef": {"name": "age"}}}});
+    let variables = json!({"substitute": {"WORD": "hunter22"}, "substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]});
+    cluster
+        .apply(&applied_by(
+            "root",
+            manifest::config_map(FLUX, "settings", "hunter22"),
+        ))
+        .await;
+    cluster.patch(KIND, FLUX, "root", &decrypts).await;
+    cluster
+        .patch(
+            KIND,
+            FLUX,
+            "shop",
+            &json!({"spec": {"postBuild": variables}}),
+        )
+        .await;
+
+    let import = lockstep()
+        .args(["import", "--kubeconfig"])
+        .arg(cluster.kubeconfig());
+    let printed = expect(1, import).await;
+    assert_has(
+        &printed.stderr,
+        &[
+            "build.vars is left out",
+            "ConfigMap flux-system/settings: the sets need it",
+        ],
+    );
+    assert!(!printed.stdout.contains("hunter22") && !printed.stderr.contains("hunter22"));
+}
