@@ -115,14 +115,32 @@ impl Object {
             .chain(hash.chars().take(5))
             .collect::<String>()
             .into();
-        Self::new(&json, self.origin()).expect("a valid prefix gives a valid name")
+        self.rewritten(&json, self.origin())
+            .expect("a valid prefix gives a valid name")
     }
 
     /// The object as a stand-in for the manifest of this digest, which cannot be built again. It is
     /// then applied only to repair drift.
     pub fn standing_in_for(&self, digest: ShortDigest) -> Self {
-        let mut object = Self::new(&self.to_json(), self.origin()).expect("it was valid before");
-        Arc::get_mut(&mut object.0).expect("it is new").digest = digest;
+        self.changed(|parsed| parsed.digest = digest)
+    }
+
+    /// The object with other content. It keeps its directives, as these depend on who reads it.
+    pub fn rewritten(
+        &self,
+        json: &Value,
+        origin: impl Into<String>,
+    ) -> Result<Self, InvalidObject> {
+        let mut object = Self::new(json, origin)?;
+        Arc::get_mut(&mut object.0).expect("it is new").directives = self.directives().clone();
+        Ok(object)
+    }
+
+    fn changed(&self, change: impl FnOnce(&mut Parsed)) -> Self {
+        let mut object = self
+            .rewritten(&self.to_json(), self.origin())
+            .expect("it was valid before");
+        change(Arc::get_mut(&mut object.0).expect("it is new"));
         object
     }
 
@@ -134,10 +152,8 @@ impl Object {
         };
         let mut others = all.clone();
         others.retain(|name, _| !is_argos(name));
-        let mut object = Self::new(&self.to_json(), self.origin()).expect("it was valid before");
-        Arc::get_mut(&mut object.0).expect("it is new").directives =
-            Directives::parse(&others.into()).expect("all of them were valid");
-        object
+        let directives = Directives::parse(&others.into()).expect("all of them were valid");
+        self.changed(|parsed| parsed.directives = directives)
     }
 
     /// Whether it is a Job with a TTL.

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use lockstep_render::Secrets;
-use lockstep_sync::{Object, Reader};
+use lockstep_sync::Reader;
 use serde_json::Value;
 
 use crate::{error::BuildError, objects::BuiltObjects};
@@ -50,7 +50,7 @@ pub(super) async fn keep(
         each_random(&mut json, &twin, &live, &mut |drawn, _, live| {
             kept.restore(drawn, live);
         });
-        *object = Object::new(&json, object.origin())?;
+        *object = object.rewritten(&json, object.origin())?;
     }
     objects.members = members.into();
     objects.conceal(&secrets);

@@ -267,7 +267,8 @@ fn tell_apart<'a>(objects: impl Iterator<Item = &'a mut Object>) -> Result<(), B
         let count = counts.entry(object.origin().to_owned()).or_insert(0);
         *count += 1;
         if *count > 1 {
-            *object = Object::new(&object.to_json(), format!("{} ({count})", object.origin()))?;
+            *object =
+                object.rewritten(&object.to_json(), format!("{} ({count})", object.origin()))?;
         }
     }
     Ok(())
