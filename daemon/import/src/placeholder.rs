@@ -49,10 +49,18 @@ pub(crate) fn spell_out(text: &str) -> String {
 
 /// Changes every string in `value`.
 pub(crate) fn rewrite(value: &mut Value, change: &impl Fn(&str) -> String) {
+    each_leaf(value, &|leaf| {
+        if let Value::String(text) = leaf {
+            *text = change(text);
+        }
+    });
+}
+
+/// Calls `visit` with all in `value` that is neither a list nor a map.
+pub(crate) fn each_leaf(value: &mut Value, visit: &impl Fn(&mut Value)) {
     match value {
-        Value::String(text) => *text = change(text),
-        Value::Array(items) => items.iter_mut().for_each(|it| rewrite(it, change)),
-        Value::Object(fields) => fields.values_mut().for_each(|it| rewrite(it, change)),
-        _ => {}
+        Value::Array(items) => items.iter_mut().for_each(|it| each_leaf(it, visit)),
+        Value::Object(fields) => fields.values_mut().for_each(|it| each_leaf(it, visit)),
+        leaf => visit(leaf),
     }
 }

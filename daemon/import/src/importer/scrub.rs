@@ -49,32 +49,24 @@ fn scrub(document: &Document, catalog: &Catalog) -> Option<Document> {
     let any = Regex::new(&values.join("|"))
         .ok()
         .filter(|_| !values.is_empty())?;
+    let hide = |leaf: &mut Value| match leaf {
+        Value::String(text) => {
+            *text = any
+                .replace_all(text, |found: &Captures<'_>| &placeholders[&found[0]])
+                .into_owned();
+        }
+        Value::Number(number) if let Some(found) = placeholders.get(&number.to_string()) => {
+            *leaf = found.as_str().into();
+        }
+        _ => {}
+    };
     let mut document = document.clone();
     for field in FIELDS {
         if let Some(value) = document.json.pointer_mut(field) {
-            placeholder::rewrite(value, &|text| {
-                any.replace_all(text, |found: &Captures<'_>| &placeholders[&found[0]])
-                    .into_owned()
-            });
-            replace_numbers(value, &placeholders);
+            placeholder::each_leaf(value, &hide);
         }
     }
     Some(document)
-}
-
-fn replace_numbers(value: &mut Value, placeholders: &BTreeMap<String, String>) {
-    match value {
-        Value::Number(number) if let Some(found) = placeholders.get(&number.to_string()) => {
-            *value = found.as_str().into();
-        }
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|it| replace_numbers(it, placeholders)),
-        Value::Object(fields) => fields
-            .values_mut()
-            .for_each(|it| replace_numbers(it, placeholders)),
-        _ => {}
-    }
 }
 
 /// By the values of the Secrets from which the Kustomizations above `document` take variables.
