@@ -4,6 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use lockstep_api::{Access, NamespacedName, RootSyncSet, TargetCluster};
 use lockstep_fetch::{Fetcher, Snapshot};
+use lockstep_import::Live;
 use lockstep_release::{
     Blueprint, BuildEnvironment, BuildError, BuildSpec, BuiltRelease, ReleaseBuilder,
     cluster_options, source,
@@ -134,7 +135,7 @@ impl Fleet {
         Ok(self.fetcher.fetch(&request).await?)
     }
 
-    pub async fn config(&self, cluster: &TargetCluster) -> Result<kube::Config, Error> {
+    async fn config(&self, cluster: &TargetCluster) -> Result<kube::Config, Error> {
         Ok(match (&cluster.spec.access, &self.hub) {
             (Access::InCluster, Some(hub)) => hub.clone(),
             _ => {
@@ -150,6 +151,12 @@ impl Fleet {
             &cluster.spec,
             self.config(cluster).await?,
         )))
+    }
+
+    /// The cluster as an import reads it, with the other tools' objects.
+    pub async fn live(&self, cluster: &TargetCluster) -> Result<Live, Error> {
+        let client = lockstep_transport::kube_client(self.config(cluster).await?);
+        Ok(Live::connect(client).await?)
     }
 
     /// Builds `set` for the cluster of `spec`. A chart may ask `cluster` for its versions.

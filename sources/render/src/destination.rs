@@ -105,13 +105,18 @@ impl ClusterState {
     }
 }
 
-impl Destination<'_> {
-    pub(crate) fn revision_of(self, release: &ReleaseName) -> Revision {
+impl<'a> Destination<'a> {
+    /// What is known of its cluster, if it is one.
+    pub fn state(self) -> Option<&'a ClusterState> {
         match self {
-            Self::Cluster(state) => state.revisions.get(release).copied(),
+            Self::Cluster(state) => Some(state),
             Self::Nowhere | Self::Draft => None,
         }
-        .unwrap_or(Revision::FIRST)
+    }
+
+    pub(crate) fn revision_of(self, release: &ReleaseName) -> Revision {
+        let known = self.state().and_then(|it| it.revisions.get(release));
+        known.copied().unwrap_or(Revision::FIRST)
     }
 }
 

@@ -10,8 +10,7 @@ use std::{
 use ahash::HashMap;
 use lockstep_fetch::Snapshot;
 use lockstep_render::{
-    Destination, Input, Manifest, Question, ReleaseName, Rendered, Revision, Spec,
-    variables::Variables as _,
+    Input, Manifest, Question, ReleaseName, Rendered, Revision, Spec, variables::Variables as _,
 };
 use parking_lot::Mutex;
 
@@ -241,10 +240,7 @@ impl RenderCache {
 }
 
 fn revisions<'a>(host: &DaemonContext<'a>) -> Option<&'a BTreeMap<ReleaseName, Revision>> {
-    match host.destination {
-        Destination::Cluster(state) => Some(&state.revisions),
-        Destination::Nowhere | Destination::Draft => None,
-    }
+    host.destination.state().map(|it| &it.revisions)
 }
 
 fn is_same(known: &Weak<Snapshot>, snapshot: &Snapshot) -> bool {

@@ -87,8 +87,7 @@ impl OldTool {
 async fn connect(fleet: &Fleet, set: &RootSyncSet, name: &OldName) -> Result<Live, Error> {
     let key = NamespacedName::new(set.clusters_namespace(), &name.cluster);
     let missing = || Error::bad_input(format!("there is no TargetCluster {key}, which has {name}"));
-    let config = fleet
-        .config(fleet.specs.clusters.get(&key).ok_or_else(missing)?)
-        .await?;
-    Ok(Live::connect(lockstep_transport::kube_client(config)).await?)
+    fleet
+        .live(fleet.specs.clusters.get(&key).ok_or_else(missing)?)
+        .await
 }

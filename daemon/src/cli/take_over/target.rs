@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 use lockstep_api::{FleetPolicy, NamespacedName, RootSyncSet, listed};
 use lockstep_fetch::Snapshot;
-use lockstep_import::{Live, OldName, trackers};
+use lockstep_import::{OldName, trackers};
 use lockstep_model::{ObjectKey, Policy};
 use lockstep_release::{Comparison, Deployer, ReleaseBuilder, set_id};
 use lockstep_specs::SelectedCluster;
@@ -76,8 +76,7 @@ impl Target {
         let own: Vec<_> = own
             .map(|(_, metadata)| json!({"metadata": metadata}))
             .collect();
-        let live =
-            Live::connect(lockstep_transport::kube_client(fleet.config(spec).await?)).await?;
+        let live = fleet.live(spec).await?;
         let others = trackers(&live, &own, old)
             .await?
             .into_iter()

@@ -13,7 +13,7 @@ use super::{
     output::Printed,
     refuse,
 };
-use crate::{Capabilities, Destination, Error, Lookup, Question, Result, context::Context};
+use crate::{Capabilities, Error, Lookup, Question, Result, context::Context};
 
 /// Each is for kinds that the one before has shown the chart to bring or to need.
 const MOST_RUNS: usize = 8;
@@ -63,10 +63,7 @@ impl OnCluster<'_> {
 
     /// How one run of Helm has ended, unless that rests on a lookup which has no answer yet.
     fn run(&mut self, helm: &Helm) -> Result<Result<String>> {
-        let state = match self.context.host.destination() {
-            Destination::Cluster(state) => Some(state),
-            Destination::Nowhere | Destination::Draft => None,
-        };
+        let state = self.context.host.destination().state();
         let answers = state.map(|it| it.answers.clone()).unwrap_or_default();
         let server = Arc::new(ApiServer::new(&self.offered, answers));
         let outcome = helm.template(Some(&server));
