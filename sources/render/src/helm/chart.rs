@@ -94,6 +94,7 @@ impl Chart {
             repository,
             range,
             version,
+            ..
         } in dependencies::declared(context, &folder.files, &folder.path)?
         {
             match range.and_then(|range| vendored.misfit(&name, &range)) {

@@ -12,6 +12,7 @@ use crate::{
 #[derive(Deserialize)]
 pub(super) struct Dependency {
     pub(super) name: String,
+    pub(super) alias: Option<String>,
     pub(super) repository: Option<String>,
     /// The version as it is declared.
     #[serde(skip)]

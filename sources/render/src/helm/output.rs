@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{chart::ChartFolder, ciphertext::Ciphertexts, refuse};
+use super::{chart::ChartFolder, ciphertext::Ciphertexts, dependencies, refuse};
 use crate::{
     Origin, Result,
     context::Context,
@@ -38,15 +38,26 @@ pub(super) fn read(
         .collect();
     bounds.push(output.len());
 
-    let mut printed = Printed::default();
-    for part in bounds
-        .windows(2)
-        .map(|bounds| &output[bounds[0] + SEPARATOR.len()..bounds[1]])
-    {
+    let part = |bounds: &[usize]| {
+        let part = &output[bounds[0] + SEPARATOR.len()..bounds[1]];
         let (source, text) = part.split_once('\n').unwrap_or((part, ""));
-        let template = source
-            .split_once('/')
-            .map_or(source, |(_, template)| template);
+        (source.split_once('/').map_or(source, |it| it.1), text)
+    };
+    let mut parts: Vec<_> = bounds.windows(2).map(part).collect();
+    // Helm prints the `crds` folders first, and those of undeclared subcharts in random order.
+    let declared = dependencies::declared(context, files, folder)?;
+    let crds = parts.partition_point(|(template, _)| is_in_crds(template));
+    parts[..crds].sort_by_key(|(template, _)| {
+        let subchart = template.strip_prefix("charts/")?.split('/').next()?;
+        let mut names = declared
+            .iter()
+            .map(|it| it.alias.as_ref().unwrap_or(&it.name));
+        let owner = template.split_once("/crds/")?.0;
+        Some((names.position(|name| name == subchart), owner))
+    });
+
+    let mut printed = Printed::default();
+    for (template, text) in parts {
         let is_in_crds = is_in_crds(template);
         let template = files.origin(&folder.join(template).unwrap_or_else(|_| folder.clone()));
         printed

@@ -152,7 +152,7 @@ fn of_an_object_that_is_printed_twice_the_copy_counts_that_helm_would_leave() {
         )
     };
     let mut source = chart("earlier").with("web/templates/next.yaml", template("later"));
-    for name in ["a", "b"] {
+    for name in ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"] {
         source = source
             .with(&format!("web/charts/{name}/Chart.yaml"), manifest(name, ""))
             .with(&format!("web/charts/{name}/crds/a.yaml"), crd(name));
@@ -162,9 +162,17 @@ fn of_an_object_that_is_printed_twice_the_copy_counts_that_helm_would_leave() {
     assert_eq!(objects[0]["metadata"]["labels"]["from"], "a");
     assert_eq!(objects[1]["data"]["value"], "later");
     assert_eq!(
-        source.render().warnings[1],
+        source.render().warnings[9],
         "web/templates/map.yaml: ConfigMap shop-web is taken from web/templates/next.yaml instead"
     );
+
+    // Helm takes the undeclared subcharts first, and then the others as they are listed.
+    let listed = "jihgfedcba"
+        .chars()
+        .map(|name| format!("{{name: {name}, version: '*'}}"));
+    let listed = format!("dependencies: [{}]", listed.collect::<Vec<_>>().join(", "));
+    let source = source.with("web/Chart.yaml", manifest("web", &listed));
+    assert_eq!(source.objects()[0]["metadata"]["labels"]["from"], "j");
 }
 
 #[test]
