@@ -58,6 +58,23 @@ pub struct SetSample<'a> {
     pub pinned: bool,
     /// How polling its source goes.
     pub source: SourceSample,
+    /// The name of each image that it follows, and whether the latest poll of that succeeded.
+    pub images: Vec<(&'a str, bool)>,
+    /// Its waves.
+    pub waves: Vec<WaveSample<'a>>,
+}
+
+/// The releases that have changed a cluster of one wave, and have ended there.
+#[derive(Debug, Default)]
+pub struct WaveSample<'a> {
+    /// The wave's name.
+    pub name: &'a str,
+    /// How many have passed.
+    pub passed: u64,
+    /// How many have failed.
+    pub failed: u64,
+    /// The sum, over those that have passed, of the time from their commit to the wave being ready.
+    pub lead_time: Duration,
 }
 
 /// The polls of one set's source.
@@ -116,8 +133,8 @@ const FAMILIES: &[Family] = &[
     },
     Family {
         name: "lockstep_target_behind_seconds",
-        help: "For how long the target has lacked the wanted release, counted from the daemon's \
-               start at most; 0 when it has it.",
+        help: "For how long the target has lacked the wanted release and taken no other, \
+               counted from the daemon's start at most; 0 when it has it.",
         samples: |fleet| fleet.per_target(|target| target.behind.as_secs_f64()),
     },
     Family {
@@ -181,6 +198,42 @@ const FAMILIES: &[Family] = &[
         samples: |fleet| fleet.per_set(|set| unix_seconds(set.source.last_success)),
     },
     Family {
+        name: "lockstep_image_up",
+        help: "1 unless the latest poll of an image that the set follows failed.",
+        samples: |fleet| {
+            let images = fleet
+                .sets
+                .iter()
+                .flat_map(|set| set.images.iter().map(move |it| (set, it)));
+            images
+                .map(|(set, &(name, up))| (with(set.labels(), "image", name), up.into()))
+                .collect()
+        },
+    },
+    Family {
+        name: "lockstep_wave_releases_total",
+        help: "Releases that changed a cluster of the wave, with the result passed or failed. A set \
+               without waves has the one wave (rest).",
+        samples: |fleet| {
+            let samples = |(labels, wave): (Vec<_>, &WaveSample<'_>)| {
+                [("passed", wave.passed), ("failed", wave.failed)]
+                    .map(|(result, count)| (with(labels.clone(), "result", result), count as f64))
+            };
+            fleet.waves().flat_map(samples).collect()
+        },
+    },
+    Family {
+        name: "lockstep_wave_lead_time_seconds_total",
+        help: "The time from the commit, or from the finding of the image, until the wave was ready, \
+               summed over the releases that passed it.",
+        samples: |fleet| {
+            let waves = fleet.waves();
+            waves
+                .map(|(labels, wave)| (labels, wave.lead_time.as_secs_f64()))
+                .collect()
+        },
+    },
+    Family {
         name: "lockstep_cluster_up",
         help: "1 when the cluster's API server answers.",
         samples: |fleet| {
@@ -207,6 +260,14 @@ impl Fleet<'_> {
 
     fn per_set(&self, value: fn(&SetSample<'_>) -> f64) -> Vec<Sample> {
         self.sets.iter().map(|s| (s.labels(), value(s))).collect()
+    }
+
+    fn waves(&self) -> impl Iterator<Item = (Vec<LabelPair>, &WaveSample<'_>)> {
+        self.sets.iter().flat_map(|set| {
+            set.waves
+                .iter()
+                .map(|wave| (with(set.labels(), "wave", wave.name), wave))
+        })
     }
 }
 

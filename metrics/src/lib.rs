@@ -7,7 +7,7 @@
 mod fleet;
 mod recorder;
 
-pub use fleet::{ClusterSample, Fleet, SetSample, SourceSample, TargetSample};
+pub use fleet::{ClusterSample, Fleet, SetSample, SourceSample, TargetSample, WaveSample};
 pub use recorder::{Metrics, Queued};
 
 /// The media type of what [`Metrics::scrape`] returns.

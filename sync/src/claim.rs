@@ -165,6 +165,15 @@ impl Claims {
             .find(|claim| &*claim.label == label)
     }
 
+    /// Whether `object` has gone from the set `own` to another, by what both have last built.
+    pub(crate) fn has_moved(&self, own: &str, object: &Object, namespace: &str) -> bool {
+        let key = object.key();
+        let keys =
+            [Some(key.namespace.as_deref().unwrap_or(namespace)), None].map(|it| key.within(it));
+        let declares = |claim: &ClaimState| keys.iter().any(|key| claim.declares(key));
+        self.labelled(own).is_some_and(|mine| !declares(mine)) && self.others(own).any(declares)
+    }
+
     /// The other sets that poll a source, but not that of `own`.
     pub(crate) fn on_other_source<'a>(
         &'a self,

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    CommonMetadata, FieldError, FieldPath, Image, Imported, NameRef, Patch, RangeTemplate,
-    Replicas, Text, ValuesFrom, VarsFrom, overlay::ONE_PATCH,
+    CommonMetadata, FieldError, FieldPath, Image, ImageFollow, Imported, NameRef, Patch,
+    RangeTemplate, Replicas, Text, ValuesFrom, VarsFrom, overlay::ONE_PATCH,
 };
 
 /// How a set's files become objects.
@@ -67,7 +67,7 @@ pub struct Build {
     /// Patches to lay over the build, as in a kustomization.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<Patch>,
-    /// Images to replace, as in a kustomization.
+    /// Images to replace, as in a kustomization, or to follow in their registry.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
     /// Which files a kustomization may read; by default `RootOnly`.
@@ -115,7 +115,20 @@ impl Default for Build {
 }
 
 impl Build {
+    /// The images that are followed.
+    pub fn followed_images(&self) -> impl Iterator<Item = (&Image, &ImageFollow)> {
+        let images = self.images.iter();
+        images.filter_map(|image| Some((image, image.follow.as_ref()?)))
+    }
+
     pub(super) fn check(&self) -> Result<(), FieldError> {
+        let images = FieldPath::from("spec.build.images");
+        for (index, image) in self.images.iter().enumerate() {
+            image.check(images.clone().index(index))?;
+        }
+        if self.followed_images().next().is_some() {
+            FieldError::unless_unique(&images, self.images.iter().map(|it| &*it.name))?;
+        }
         let unclear = |patch: &Patch| patch.patch.is_some() == patch.path.is_some();
         match self.patches.iter().position(unclear) {
             Some(index) => Err(FieldError::new(

@@ -94,6 +94,15 @@ impl FieldError {
         })
     }
 
+    /// Fails if the list at `path` has more than `limit` items.
+    pub(super) fn unless_at_most(path: &FieldPath, items: usize, limit: usize) -> Result<(), Self> {
+        if items <= limit {
+            return Ok(());
+        }
+        let message = format!("must have at most {limit} items");
+        Err(Self::new(path.clone(), message))
+    }
+
     /// Fails at the first item of the list at `path` whose name an earlier item has.
     pub(super) fn unless_unique<'a>(
         path: &FieldPath,

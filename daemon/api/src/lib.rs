@@ -4,12 +4,14 @@
 
 mod apply;
 mod build;
+mod check;
 mod cluster;
 pub mod crd;
 mod data;
 mod data_ref;
 mod duration;
 mod field_error;
+mod image;
 mod imported;
 mod notify;
 mod overlay;
@@ -18,6 +20,7 @@ mod plan;
 mod policy;
 mod problem;
 mod progress;
+mod promotion;
 mod reason;
 mod reference;
 mod resource;
@@ -34,23 +37,26 @@ mod view;
 
 pub use apply::Apply;
 pub use build::{Build, Chart, Decryption, HelmBuild, Jsonnet, JsonnetArgument, LoadRestrictor};
+pub use check::{Check, PrometheusCheck, WebhookCheck};
 pub use cluster::{Access, Grant, TargetCluster, TargetClusterSpec};
 pub use data::{Data, DataKind, DataStore, LookupError};
 pub use data_ref::{DataRef, ValuesFrom, VarsFrom};
 pub use duration::{Delay, InvalidDuration, Period, Span};
 pub use field_error::{FieldError, FieldPath};
+pub use image::{Image, ImageFollow, TagOrder};
 pub use imported::{Imported, Tool};
 pub use lockstep_model::{CountOrPercent, DeletionPolicy, PrunePolicy};
 pub use notify::{Notify, NotifyEvent, NotifyType};
-pub use overlay::{CommonMetadata, Image, Patch, PatchOptions, PatchTarget, Replicas};
+pub use overlay::{CommonMetadata, Patch, PatchOptions, PatchTarget, Replicas};
 pub use pause::Pause;
 pub use plan::{Plan, PlanExecution, PlanPhase, PlanStep, StepAction, Strategy, When};
 pub use policy::FleetPolicy;
 pub use problem::{Problem, listed};
 pub use progress::{
-    PastRelease, PastReleaseOutcome, PlanExecutionStatus, PlanRefusal, PlanStatus, WavePhase,
-    WaveStatus,
+    CheckStatus, PastRelease, PastReleaseOutcome, PlanExecutionStatus, PlanRefusal, PlanStatus,
+    ReleasePhase, ReleaseStatus, WavePhase, WaveStatus,
 };
+pub use promotion::{Follow, Promotion, PromotionMode};
 pub use reason::Reason;
 pub use reference::{KeyRef, NameRef, NamespacedName};
 pub use resource::{API_VERSION, GROUP, LAST_APPLIED, Metadata, Resource, ResourceSpec, VERSION};
@@ -72,10 +78,10 @@ pub use status::{
     SourceStatus, TargetClusterStatus, TargetStatus,
 };
 pub use text::{
-    ChartUrl, CommitHash, GitUrl, InvalidText, Label, Name, OciDigest, OciUrl, RangeTemplate, Text,
-    ValuePath, VersionRange,
+    Bound, ChartUrl, CommitHash, GitUrl, InvalidText, Label, Name, OciDigest, OciUrl,
+    RangeTemplate, Text, ValuePath, VersionRange,
 };
 pub use view::{
-    ClusterView, DriftEvent, Readiness, ReleaseHealth, RolloutView, SetView, SourceView,
-    TargetView, UndatedCondition, WaveState, WaveView,
+    ClusterView, DriftEvent, Readiness, ReleaseHealth, ReleaseSummary, ReleaseView, RolloutView,
+    SetView, SourceView, TargetView, UndatedCondition, WaveState, WaveTotals, WaveView,
 };

@@ -10,7 +10,7 @@ const MAX_EVENTS: usize = 8;
 
 /// Stands on the spec, where the source can be seen too.
 pub(super) const COMMITS_NEED_GIT: Rule = Rule::new(
-    "self.source.type == 'Git' || !has(self.notify) \
+    "!has(self.source.type) || self.source.type == 'Git' || !has(self.notify) \
      || self.notify.all(n, n.type != 'GitHub' && n.type != 'GitLab')",
     "a commit status needs a Git source",
 );
@@ -85,14 +85,10 @@ impl NotifyType {
 impl Notify {
     pub(super) fn check(&self, at: FieldPath, source: &SourceLocation) -> Result<(), FieldError> {
         let is_result = |event: &_| matches!(event, NotifyEvent::Ready | NotifyEvent::Failed);
-        if self.events.len() > MAX_EVENTS {
-            Err(FieldError::new(
-                at.key("events"),
-                format!("must have at most {MAX_EVENTS} items"),
-            ))
-        } else if !self.r#type.marks_commits() {
+        FieldError::unless_at_most(&at.clone().key("events"), self.events.len(), MAX_EVENTS)?;
+        if !self.r#type.marks_commits() {
             Ok(())
-        } else if !matches!(source, SourceLocation::Git(_)) {
+        } else if !matches!(source, SourceLocation::Git(_) | SourceLocation::Inherited) {
             Err(FieldError::new(at, COMMITS_NEED_GIT.message))
         } else if !self.events.iter().all(is_result) {
             Err(FieldError::new(at.key("events"), ONLY_RESULTS.message))

@@ -3,16 +3,19 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use lockstep_model::{StepRun, StepState};
+use lockstep_model::{CheckState, ResolvedImage, StepRun, StepState};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// How far the wanted release has got in one wave.
+/// Which release one wave is at, and how far that has got.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WaveStatus {
     /// The wave's name, or `(rest)` for the clusters that no wave selects.
     pub name: String,
+    /// The release that it works on or waits for. It may be older than the set's newest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
     /// How far it is.
     pub phase: WavePhase,
     /// When its soak is over.
@@ -21,8 +24,70 @@ pub struct WaveStatus {
     pub soak_end_time: Option<Timestamp>,
     /// How many clusters it has.
     pub total: usize,
-    /// How many of them are ready at the wanted release.
+    /// How many of them are ready at its release.
     pub ready: usize,
+    /// Its checks, each on the cluster where it goes worst.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckStatus>,
+    /// The releases that have passed the waves before a manual one, and can be approved; newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvable: Vec<String>,
+}
+
+/// How a check goes on one cluster.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckStatus {
+    /// The check's name.
+    pub name: String,
+    /// The name of the TargetCluster.
+    pub cluster: String,
+    /// How far it is.
+    pub state: CheckState,
+    /// The last value with its bound, or why there is none.
+    pub message: String,
+}
+
+/// Where one revision is on its way through the waves.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReleaseStatus {
+    /// The id of its release. Revisions that build the same share one.
+    pub release: String,
+    /// The revision.
+    pub revision: String,
+    /// The first line of its commit message, or its tag or chart version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// The images that its release has followed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<ResolvedImage>,
+    /// How it stands.
+    pub phase: ReleasePhase,
+    /// The first wave that it has not passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wave: Option<String>,
+    /// The later release as a part of which it is in that wave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried_by: Option<String>,
+}
+
+/// How a revision stands in the first wave that it has not passed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ReleasePhase {
+    /// The wave is busy with an earlier release.
+    Queued,
+    /// The wave waits for `lockstep approve`.
+    NeedsApproval,
+    /// The wave's clusters are taking it.
+    Rolling,
+    /// They are ready, and must stay so and pass their checks.
+    Soaking,
+    /// It has failed there.
+    Failed,
+    /// It goes no further, as it was rejected, undone by a later commit, or left for a pin.
+    Withdrawn,
+    /// It has passed every wave, or a later release has.
+    Complete,
 }
 
 /// How far a wave is.
@@ -34,7 +99,7 @@ pub enum WavePhase {
     NeedsApproval,
     /// Its clusters are taking the release.
     Rolling,
-    /// Its clusters are ready, and must stay so.
+    /// Its clusters are ready, and must stay so and pass their checks.
     Soaking,
     /// The next wave may start.
     Passed,
@@ -53,6 +118,12 @@ pub struct PastRelease {
     /// That revision's tag or chart version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The images that it has followed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<ResolvedImage>,
+    /// The last wave that it has reached, in a set that has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wave: Option<String>,
     /// When it reached its first cluster.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub start_time: Timestamp,
@@ -73,7 +144,7 @@ pub enum PastReleaseOutcome {
     Applied,
     /// It was applied in part.
     Applying,
-    /// It did not become healthy.
+    /// It did not become healthy, or failed a check.
     Failed,
     /// It was taken back.
     RolledBack,

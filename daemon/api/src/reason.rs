@@ -46,7 +46,7 @@ pub enum Reason {
     // Specs that are refused.
     /// The spec breaks a rule that its CRD cannot check.
     InvalidSpec,
-    /// `dependsOn` leads from the set back to itself.
+    /// `dependsOn` or `source.follow` leads from the set back to itself.
     DependencyCycle,
     /// The spec names a file of the daemon's machine, which needs `--allow-local-files`.
     LocalFilesNotAllowed,
@@ -96,7 +96,7 @@ pub enum Reason {
     UntrustedServer,
     /// HTTPS was expected, and the remote speaks something else.
     TlsUnavailable,
-    /// There is no such repository, chart or directory.
+    /// There is no such repository, chart, directory or set to follow.
     SourceNotFound,
     /// There is no such branch, tag, commit, digest or version.
     RevisionNotFound,
@@ -116,6 +116,8 @@ pub enum Reason {
     SourceUnsettled,
     /// The daemon's disk, or a program on its machine, failed.
     LocalFailure,
+    /// Each image that is followed was found at its last poll.
+    ImagesCurrent,
 
     // Building.
     /// A path names nothing in the source.
@@ -176,6 +178,16 @@ pub enum Reason {
     RolloutHalted,
     /// The release failed, and was taken back.
     RolledBack,
+    /// The release was withdrawn by `lockstep reject`.
+    Rejected,
+    /// The release is healthy, and a check of its wave is still being measured.
+    Checking,
+    /// A check got no answer, no data, NaN or stale data. This holds the wave, and starts no rollback.
+    CheckInconclusive,
+    /// More measurements of a check have failed than it allows.
+    CheckFailed,
+    /// Nothing has passed in the set that this one follows, or `lockstep promote` has not been run.
+    WaitingForPromotion,
 
     // Applying.
     /// The release is being applied.

@@ -6,12 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CountOrPercent, Delay, FieldError, FieldPath, Label, Period, Schedule, Selector, Text,
-    TimeZone, rule::Rule,
+    Check, CountOrPercent, Delay, FieldError, FieldPath, Label, Period, Schedule, Selector, Text,
+    TimeZone, check::MAX_CHECKS, rule::Rule,
 };
 
 /// The API server takes CEL rules on the items of a list only if it can bound their cost.
 const MAX_ITEMS: usize = 64;
+
+/// The name under which the clusters that no wave selects are shown. No wave can have it.
+const REST: &str = "(rest)";
 
 const SOME_PARALLEL: Rule = Rule::new(
     "self != 0 && self != '0' && self != '0%'",
@@ -59,6 +62,10 @@ pub struct Wave {
     /// one starts.
     #[serde(default)]
     pub soak: Delay,
+    /// What must hold on each of its clusters throughout the soak.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_CHECKS), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub checks: Vec<Check>,
     /// Whether the wave waits for `lockstep approve`.
     #[serde(default)]
     pub approval: WaveApproval,
@@ -127,14 +134,16 @@ pub enum WindowType {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Approval {
-    /// What is approved: `prune`, or `wave/NAME`.
+    /// What is approved: `prune`, `wave/NAME`, `check/WAVE/NAME`, or `skip`.
     #[serde(rename = "for")]
     #[schemars(
         with = "String",
-        regex(pattern = "^(prune|wave/[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$")
+        regex(
+            pattern = "^(prune|skip|(wave|check/[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)/[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$"
+        )
     )]
     pub subject: ApprovalSubject,
-    /// The id of the held deletions, or of the release that may enter the wave.
+    /// The id of the held deletions, or else of the release.
     pub id: Text,
 }
 
@@ -146,19 +155,33 @@ pub enum ApprovalSubject {
     Prune,
     /// The start of a wave.
     Wave(Label),
+    /// Going on without a wave's check.
+    Check {
+        /// The wave.
+        wave: Label,
+        /// The check.
+        name: Label,
+    },
+    /// Going ahead of earlier releases, which no wave then finishes first.
+    Skip,
 }
 
 impl FromStr for ApprovalSubject {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text == "prune" {
-            return Ok(Self::Prune);
-        }
-        let wave = text
-            .strip_prefix("wave/")
-            .and_then(|name| name.parse().ok());
-        wave.map(Self::Wave).ok_or("must be prune or wave/NAME")
+        let label = |name: &str| name.parse().ok();
+        let subject = match text.split('/').collect::<Vec<_>>()[..] {
+            ["prune"] => Some(Self::Prune),
+            ["skip"] => Some(Self::Skip),
+            ["wave", name] => label(name).map(Self::Wave),
+            ["check", wave, name] => {
+                let labels = label(wave).zip(label(name));
+                labels.map(|(wave, name)| Self::Check { wave, name })
+            }
+            _ => None,
+        };
+        subject.ok_or("must be prune, skip, wave/NAME or check/WAVE/NAME")
     }
 }
 
@@ -167,6 +190,8 @@ impl fmt::Display for ApprovalSubject {
         match self {
             Self::Prune => f.write_str("prune"),
             Self::Wave(name) => write!(f, "wave/{name}"),
+            Self::Check { wave, name } => write!(f, "check/{wave}/{name}"),
+            Self::Skip => f.write_str("skip"),
         }
     }
 }
@@ -196,29 +221,37 @@ impl Rollout {
         first.unwrap_or(self.waves.len())
     }
 
+    /// The name of the wave at `position`.
+    pub fn name_of(&self, position: usize) -> &str {
+        self.waves.get(position).map_or(REST, |wave| &wave.name)
+    }
+
     pub(super) fn check(&self) -> Result<(), FieldError> {
-        for (field, count) in [("waves", self.waves.len()), ("windows", self.windows.len())] {
-            if count > MAX_ITEMS {
-                let list = FieldPath::from("spec.rollout").key(field);
-                return Err(FieldError::new(
-                    list,
-                    format!("must have at most {MAX_ITEMS} items"),
-                ));
-            }
-        }
         let waves = FieldPath::from("spec.rollout.waves");
+        FieldError::unless_at_most(&waves, self.waves.len(), MAX_ITEMS)?;
+        FieldError::unless_at_most(
+            &"spec.rollout.windows".into(),
+            self.windows.len(),
+            MAX_ITEMS,
+        )?;
         FieldError::unless_unique(&waves, self.waves.iter().map(|wave| &*wave.name))?;
-        match self.waves.iter().position(|wave| {
-            matches!(
-                wave.max_parallel,
-                Some(CountOrPercent::Count(0) | CountOrPercent::Percent(0))
-            )
-        }) {
-            Some(index) => Err(FieldError::new(
-                waves.index(index).key("maxParallel"),
+        let mut numbered = self.waves.iter().enumerate();
+        numbered.try_for_each(|(index, wave)| wave.check(waves.clone().index(index)))
+    }
+}
+
+impl Wave {
+    fn check(&self, at: FieldPath) -> Result<(), FieldError> {
+        if let Some(CountOrPercent::Count(0) | CountOrPercent::Percent(0)) = self.max_parallel {
+            return Err(FieldError::new(
+                at.key("maxParallel"),
                 SOME_PARALLEL.message,
-            )),
-            None => Ok(()),
+            ));
         }
+        let checks = at.key("checks");
+        FieldError::unless_at_most(&checks, self.checks.len(), MAX_CHECKS)?;
+        FieldError::unless_unique(&checks, self.checks.iter().map(|check| &*check.name))?;
+        let mut numbered = self.checks.iter().enumerate();
+        numbered.try_for_each(|(index, check)| check.check(checks.clone().index(index)))
     }
 }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Apply, Approval, ApprovalSubject, Build, DeletionPolicy, FieldError, FieldPath, Label, Name,
-    NamespacedName, Notify, Pause, Plan, PlanExecution, PrunePolicy, Resource, ResourceSpec,
-    Rollout, RootSyncSetStatus, Selector, Source, TargetCluster, Text, When,
+    NamespacedName, Notify, Pause, Plan, PlanExecution, Promotion, PrunePolicy, Resource,
+    ResourceSpec, Rollout, RootSyncSetStatus, Selector, Source, TargetCluster, Text, When,
     notify::COMMITS_NEED_GIT, rule::Rule,
 };
 
@@ -77,12 +77,19 @@ pub struct RootSyncSetSpec {
     /// Asks for one run of a plan. `lockstep plan trigger` writes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_execution: Option<PlanExecution>,
-    /// Consent to held deletions and to manual waves. `lockstep approve` writes it.
+    /// Consent to held deletions, to manual waves, and to going on without a check or an earlier
+    /// release. `lockstep approve` and `lockstep skip` write it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<Approval>,
     /// Keeps the clusters at this earlier release. `lockstep rollback` writes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pinned_release: Option<Text>,
+    /// Releases that are to go no further. `lockstep reject` writes it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rejected_releases: Vec<Text>,
+    /// What to take from the set in `source.follow`, where that is `Manual`. `lockstep promote` writes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub promoted: Option<Promotion>,
 }
 
 /// Which TargetClusters a set is applied to.
@@ -152,6 +159,7 @@ impl RootSyncSet {
     pub fn shares_source_with(&self, other: &Self) -> bool {
         self.metadata.namespace == other.metadata.namespace
             && self.spec.source.location == other.spec.source.location
+            && self.spec.source.follow == other.spec.source.follow
     }
 
     /// The items of [`IMPORTED_FROM`].
@@ -178,6 +186,20 @@ impl RootSyncSet {
                     name.as_str(),
                 )
             })
+    }
+
+    /// The set that it takes its revisions and images from.
+    pub fn followed_set(&self) -> Option<NamespacedName> {
+        let follow = self.spec.source.follow.as_ref()?;
+        Some(NamespacedName::new(&self.metadata.namespace, &*follow.set))
+    }
+
+    /// Whether a person has rejected the release with this id.
+    pub fn rejects(&self, release: &str) -> bool {
+        self.spec
+            .rejected_releases
+            .iter()
+            .any(|id| **id == *release)
     }
 
     /// The plans that run by themselves, and so are part of a release.
@@ -221,6 +243,11 @@ impl ResourceSpec for RootSyncSetSpec {
         if self.clusters.selector.is_none() && self.clusters.names.is_none() {
             let message = SOME_CLUSTERS.message;
             return Err(FieldError::new("spec.clusters", message));
+        }
+        if self.source.follow.is_some() && self.build.followed_images().next().is_some() {
+            let message =
+                "a set that follows another takes its images from there: follow them in that set";
+            return Err(FieldError::new("spec.build.images", message));
         }
         self.build.check()?;
         self.apply.check()?;

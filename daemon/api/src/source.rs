@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ChartUrl, CommitHash, GitUrl, NameRef, OciDigest, OciUrl, Period, Text, VersionRange};
+use super::{
+    ChartUrl, CommitHash, Follow, GitUrl, NameRef, OciDigest, OciUrl, Period, Text, VersionRange,
+};
 
 /// Where a set's files come from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -23,16 +25,19 @@ pub struct Source {
     pub secret_ref: Option<NameRef>,
     /// The keys that a revision must be signed with.
     pub verify: Option<Verify>,
+    /// The set that chooses the revision, in place of `location`.
+    pub follow: Option<Follow>,
 }
 
 impl Source {
     /// Whether it takes the newest of several versions, so that the upgrade policy applies.
     pub fn follows_range(&self) -> bool {
         match &self.location {
+            _ if self.follow.is_some() => false,
             SourceLocation::Git(git) => matches!(git.reference, GitRef::Semver { .. }),
             SourceLocation::Oci(oci) => matches!(oci.reference, OciRef::Semver(_)),
             SourceLocation::Helm(_) => true,
-            SourceLocation::Directory(_) => false,
+            SourceLocation::Directory(_) | SourceLocation::Inherited => false,
         }
     }
 }
@@ -48,6 +53,22 @@ pub enum SourceLocation {
     Helm(HelmSource),
     /// A folder on the daemon's machine.
     Directory(DirectorySource),
+    /// That of the set which is followed.
+    Inherited,
+}
+
+impl SourceLocation {
+    /// Whether `other` has the same revisions, whichever of them it follows.
+    pub fn is_same_repository(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Git(one), Self::Git(other)) => one.url == other.url,
+            (Self::Oci(one), Self::Oci(other)) => one.url == other.url,
+            (Self::Helm(one), Self::Helm(other)) => {
+                (&one.url, &one.name) == (&other.url, &other.name)
+            }
+            _ => self == other,
+        }
+    }
 }
 
 /// A git repository.

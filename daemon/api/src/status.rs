@@ -5,10 +5,11 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use lockstep_model::ResolvedImage;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{PastRelease, PlanExecutionStatus, PlanStatus, WaveStatus};
+use super::{PastRelease, PlanExecutionStatus, PlanStatus, Promotion, ReleaseStatus, WaveStatus};
 
 /// What the daemon last saw of a set.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -33,9 +34,15 @@ pub struct RootSyncSetStatus {
     /// The last run of each plan. Clusters on which it went alike share an entry.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub plans: Vec<PlanStatus>,
-    /// How far the wanted release has got in each wave.
+    /// Which release each wave is at, and how far it has got.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waves: Vec<WaveStatus>,
+    /// Where the last revisions are on their way through the waves, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub releases: Vec<ReleaseStatus>,
+    /// What a set that follows another can take from there, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub promotable: Vec<Promotion>,
     /// The last releases, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastRelease>,
@@ -48,6 +55,11 @@ pub struct RootSyncSetStatus {
 }
 
 impl RootSyncSetStatus {
+    /// The wave of this name.
+    pub fn wave(&self, name: &str) -> Option<&WaveStatus> {
+        self.waves.iter().find(|wave| wave.name == name)
+    }
+
     /// The condition of this type.
     pub fn condition(&self, of: ConditionType) -> Option<&Condition> {
         self.conditions
@@ -92,9 +104,12 @@ pub struct SourceStatus {
     /// A higher or lower version that the upgrade policy refused, and why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub passed_over: Option<String>,
-    /// The id of the release that is wanted.
+    /// The id of the newest release, which is wanted on every cluster in the end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release: Option<String>,
+    /// The images that it has followed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<ResolvedImage>,
 }
 
 /// How many of a set's clusters have got how far.
@@ -117,6 +132,9 @@ pub struct Aggregated {
 pub struct TargetStatus {
     /// The name of the TargetCluster.
     pub cluster: String,
+    /// The name of its wave, in a set that has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wave: Option<String>,
     /// Where the target stands.
     pub phase: Phase,
     /// Why, in one fixed word.
@@ -142,7 +160,7 @@ pub struct TargetStatus {
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
-    /// Since when it has lacked the wanted release; absent while it has it.
+    /// Since when it has lacked the wanted release and taken no other; absent while it has it.
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub behind_since: Option<Timestamp>,
@@ -162,7 +180,7 @@ pub enum Phase {
     Pending,
     /// The release is being applied.
     Applying,
-    /// The release is applied, and not yet healthy.
+    /// The release is applied, and is not yet healthy or has checks to pass.
     Applied,
     /// The release is applied and healthy.
     Ready,
@@ -256,6 +274,8 @@ pub enum ConditionType {
     Drifted,
     /// The other tool's objects in the source are not those that were imported.
     ImportOutdated,
+    /// The last poll of a followed image failed, so the running image stays.
+    ImageUnavailable,
 }
 
 /// Whether a condition holds.

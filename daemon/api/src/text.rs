@@ -157,6 +157,18 @@ text! {
     OciDigest, max 71, "sha256: and 64 hexadecimal digits", r"^sha256:[0-9a-f]{64}$"
 }
 
+macro_rules! comparison {
+    () => {
+        r" *value *(<=?|>=?|[=!]=) *-?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)? *"
+    };
+}
+
+text! {
+    /// What a measured value must be.
+    Bound, max 100, "one or two comparisons, such as 'value < 0.01' or 'value >= 1 && value <= 5'",
+    concat!("^", comparison!(), "(&&", comparison!(), ")?$")
+}
+
 macro_rules! version {
     () => {
         r"v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?"

@@ -24,6 +24,10 @@ pub(crate) struct Assignment {
     pub(crate) listing: bool,
     /// The cycle of dependencies that it is part of.
     pub(crate) cycle: Option<Problem>,
+    /// Why it cannot follow the set that it names.
+    pub(crate) unfollowable: Option<Problem>,
+    /// Whether another set follows it.
+    pub(crate) is_followed: bool,
     /// What the hub's status last said of its triggered plan.
     pub(crate) reported_trigger: Option<PlanExecutionStatus>,
     pub(crate) fleet_policy: FleetPolicy,
@@ -48,7 +52,7 @@ impl Assignment {
         specs: &Specs,
         data: &Arc<DataStore>,
         clusters: &BTreeMap<NamespacedName, ClusterTask>,
-        fleet_policy: &FleetPolicy,
+        (fleet_policy, is_followed): (&FleetPolicy, bool),
     ) -> Self {
         let key = set.key();
         let (mut placements, mut listing) = (BTreeMap::new(), false);
@@ -83,8 +87,11 @@ impl Assignment {
             placements.insert(cluster.key(), placement);
         }
         stop_duplicates(&mut placements);
+        let with_source = specs.with_source(set);
         Self {
-            set: set.clone(),
+            set: with_source.as_ref().unwrap_or(set).clone(),
+            unfollowable: with_source.err(),
+            is_followed,
             data: data.clone(),
             placements: Arc::new(placements),
             listing: listing && set.is_deleting(),
@@ -98,6 +105,7 @@ impl Assignment {
 impl PartialEq for Assignment {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.data, &other.data)
+            && (&self.unfollowable, self.is_followed) == (&other.unfollowable, other.is_followed)
             && (&self.set, &self.placements, self.listing, &self.cycle)
                 == (&other.set, &other.placements, other.listing, &other.cycle)
     }

@@ -1,6 +1,9 @@
 //! Keeps one task for each cluster and one for each set, as the specs change.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -16,10 +19,7 @@ use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    assignment::Assignment,
-    cluster::ClusterTask,
-    set::{SetTask, SourceFollower},
-    targets::TargetSpawner,
+    assignment::Assignment, cluster::ClusterTask, set::SetTask, targets::TargetSpawner,
     trigger_files::TriggerFiles,
 };
 
@@ -141,21 +141,30 @@ impl Tasks {
             .partition(|(key, _)| !self.sets.contains_key(key));
         let Controller {
             status,
-            metrics,
             fetcher,
             policy,
             trigger_files,
             ..
         } = &self.controller;
+        let followed: BTreeSet<_> = specs
+            .sets
+            .values()
+            .filter_map(|set| set.followed_set())
+            .collect();
         for (key, set) in new.into_iter().chain(known) {
-            let assignment = Assignment::new(set, specs, &self.data, &self.clusters, policy);
+            let assignment = Assignment::new(
+                set,
+                specs,
+                &self.data,
+                &self.clusters,
+                (policy, followed.contains(key)),
+            );
             if let Some(task) = self.sets.get(key) {
                 task.assign(assignment);
             } else {
-                let source = SourceFollower::new(fetcher.clone(), metrics.clone());
                 let task = SetTask::spawn(
                     assignment,
-                    source,
+                    fetcher.clone(),
                     self.targets.clone(),
                     status.clone(),
                     trigger_files.clone(),

@@ -1,9 +1,13 @@
-//! Releases and records for the tests.
+//! Sets, clusters, releases and records for the tests.
+
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use lockstep_api::{API_VERSION, RootSyncSet, TargetCluster};
 use lockstep_model::{ReleaseInfo, ReleaseOutcome, ReleaseRecord};
+use serde_json::{Value, json};
 
-use crate::targets::Release;
+use crate::{rollout::WaveRelease, targets::Release};
 
 /// A release whose id, input digest and revision are all this name.
 impl Release for &'static str {
@@ -21,6 +25,10 @@ impl Release for &'static str {
 
     fn seen_at(&self) -> Timestamp {
         at(0)
+    }
+
+    fn order(&self) -> Option<Timestamp> {
+        None
     }
 }
 
@@ -41,5 +49,33 @@ pub(crate) fn past(name: &str, outcome: ReleaseOutcome, second: i64) -> ReleaseR
         started_at: at(second),
         applied_at: (outcome != ReleaseOutcome::Applying).then_some(at(second)),
         healthy_since: (outcome == ReleaseOutcome::Healthy).then_some(at(second)),
+        checks: Vec::new(),
+    }
+}
+
+/// A set on every cluster, with `overlay` on its spec.
+pub(crate) fn set(overlay: &Value) -> Arc<RootSyncSet> {
+    let source = json!({"type": "Git", "git": {"url": "https://example.com/shop.git"}});
+    let mut spec = json!({"source": source, "clusters": {"selector": {}}});
+    json_patch::merge(&mut spec, overlay);
+    let set = json!({"apiVersion": API_VERSION, "kind": "RootSyncSet", "metadata": {"name": "shop"}, "spec": spec});
+    Arc::new(RootSyncSet::from_json(&set).expect("the set is valid"))
+}
+
+pub(crate) fn cluster(name: &str, labels: &Value, paused: bool) -> Arc<TargetCluster> {
+    let cluster = json!({
+        "apiVersion": API_VERSION,
+        "kind": "TargetCluster",
+        "metadata": {"name": name, "labels": labels},
+        "spec": {"inCluster": {}, "paused": paused},
+    });
+    Arc::new(TargetCluster::from_json(&cluster).expect("the cluster is valid"))
+}
+
+/// The release `id`, for a wave before which no other has anything to say of it.
+pub(crate) fn cleared(id: &str) -> WaveRelease<'_> {
+    WaveRelease {
+        id,
+        is_cleared: true,
     }
 }

@@ -6,6 +6,7 @@ use lockstep_api::{
     Build, Data, DataKind, DataRef, DataStore, Label, LookupError, NamespacedName, Period, Reason,
     RootSyncSet, TargetCluster,
 };
+use lockstep_model::ResolvedImage;
 use lockstep_render::{
     Keys, Secrets, Values, parse_value, parse_values,
     variables::{self, Variables},
@@ -36,6 +37,8 @@ pub(crate) struct SetSpec {
     pub(crate) vars_from: BTreeMap<String, CopiedValue<String>>,
     /// One for each of `build.helm.valuesFrom`. That for a `targetPath` has the path as its only key.
     pub(crate) values_from: Vec<CopiedValue<Values>>,
+    /// What the images that are followed, here or in the set that this one follows, were resolved to.
+    pub(crate) images: Vec<ResolvedImage>,
     /// What the command line has decrypted into `build`. Such a spec is never built again.
     pub(crate) decrypted: Secrets,
     /// Whether encrypted files are read as they are. Such a build is only looked at.
@@ -143,6 +146,41 @@ impl BuildSpec {
             spec.namespace = namespace;
         }
         spec
+    }
+
+    /// Gives the specs of one set these `images`, but for those that they fix themselves. Specs that shared what is the
+    /// same for all clusters still do.
+    pub fn with_images(images: &[ResolvedImage]) -> impl FnMut(&Self) -> Self {
+        let mut shared = None::<Arc<SetSpec>>;
+        move |spec| {
+            if images.is_empty() {
+                return spec.clone();
+            }
+            let set = shared.get_or_insert_with(|| {
+                let mut set = SetSpec::clone(&spec.set);
+                let is_fixed = |name: &str| {
+                    set.build
+                        .images
+                        .iter()
+                        .any(|it| *it.name == *name && it.is_fixed())
+                };
+                set.images = images
+                    .iter()
+                    .filter(|it| !is_fixed(&it.name))
+                    .cloned()
+                    .collect();
+                Arc::new(set)
+            });
+            Self {
+                set: Arc::clone(set),
+                ..spec.clone()
+            }
+        }
+    }
+
+    /// What its followed images were resolved to.
+    pub fn images(&self) -> &[ResolvedImage] {
+        &self.set.images
     }
 
     /// The same set's spec for another cluster.
@@ -253,6 +291,7 @@ impl SetSpec {
             plan_paths: Vec::new(),
             vars_from: BTreeMap::new(),
             values_from: Vec::new(),
+            images: Vec::new(),
             decrypted: Secrets::default(),
             keeps_ciphertext: false,
         }

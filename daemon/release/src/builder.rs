@@ -116,10 +116,12 @@ impl ReleaseBuilder {
         })
     }
 
-    /// Fetches the revision of a blueprint from an inventory, and builds it.
+    /// Fetches the revision of a blueprint from an inventory, and builds it. `is_return` is whether
+    /// that is for a cluster to go back to it, and not for it to go on through the waves.
     pub async fn fetch_and_build(
         &self,
         blueprint: Blueprint,
+        is_return: bool,
         environment: BuildEnvironment<'_>,
     ) -> Result<Arc<BuiltRelease>, BuildError> {
         let Some(source) = &blueprint.source else {
@@ -134,7 +136,7 @@ impl ReleaseBuilder {
         let snapshot = self.fetcher.fetch_revision(&request, &revision).await;
         let snapshot = snapshot.map_err(|error| unfetched(fetch_problem(&error)))?;
         Ok(Arc::new(BuiltRelease {
-            is_return: true,
+            is_return,
             ..self.assemble(blueprint, snapshot, environment).await?
         }))
     }

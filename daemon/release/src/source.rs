@@ -1,10 +1,11 @@
 //! `spec.source` as a fetch request, with the Secrets that it refers to filled in.
 
 use lockstep_api::{
-    self as api, Data, DataStore, GitRef, LookupError, NameRef, NamespacedName, OciRef, Problem,
-    Reason, SourceLocation, UpgradePolicy,
+    self as api, Data, DataStore, GitRef, Image, ImageFollow, LookupError, NameRef, NamespacedName,
+    OciRef, Problem, Reason, SourceLocation, TagOrder, UpgradePolicy,
 };
-use lockstep_fetch::{self as fetch, Credentials, Request, TagRange, TrustedKeys};
+use lockstep_fetch::{self as fetch, Credentials, Request, TagPattern, TagRange, TrustedKeys};
+use lockstep_model::ResolvedImage;
 
 use crate::reasons;
 
@@ -17,6 +18,9 @@ pub enum Error {
     /// A Secret that the source refers to is not there.
     #[error(transparent)]
     Lookup(#[from] LookupError),
+    /// The source is that of another set, and has not been looked up there.
+    #[error("the set takes its repository from the set that it follows")]
+    Inherited,
     /// A Secret is there, but of no use.
     #[error("Secret {key}: {problem}")]
     Secret {
@@ -34,6 +38,7 @@ impl Error {
             Self::Invalid(problem) | Self::Secret { problem, .. } => {
                 reasons::of_fetch(problem.kind())
             }
+            Self::Inherited => Reason::SourceNotFound,
             Self::Lookup(_) => Reason::SecretNotFound,
         };
         Problem::caused_by(reason, self)
@@ -43,25 +48,78 @@ impl Error {
 /// The request for a set in `namespace`. It differs when one of its Secrets has changed, which is
 /// how credentials rotate. The caller adds the installed version.
 pub fn request(namespace: &str, source: &api::Source, data: &DataStore) -> Result<Request, Error> {
+    let access = (source.secret_ref.as_ref(), source.verify.as_ref());
+    Ok(Request {
+        interval: source.interval.get(),
+        upgrade_policy: upgrade_policy(source.upgrade_policy),
+        ..with_secrets(location(&source.location)?, access, namespace, data)?
+    })
+}
+
+/// The same for an image that `set` follows.
+pub fn image_request(
+    set: &api::RootSyncSet,
+    (image, follow): (&Image, &ImageFollow),
+    data: &DataStore,
+) -> Result<Request, Error> {
+    let reference = match (&follow.semver, &follow.tag, &follow.pattern) {
+        (Some(range), ..) => oci_reference(&OciRef::Semver(range.clone()))?,
+        (_, Some(tag), _) => oci_reference(&OciRef::Tag(tag.clone()))?,
+        (.., pattern) => fetch::OciRef::Pattern(TagPattern {
+            pattern: pattern.as_deref().unwrap_or_default().to_owned(),
+            is_numeric: follow.order == Some(TagOrder::Numeric),
+        }),
+    };
+    let source = fetch::Source::Image {
+        url: fetch::OciUrl::of_image(image.repository())?,
+        reference,
+        insecure: follow.insecure,
+    };
+    let access = (follow.secret_ref.as_ref(), follow.verify.as_ref());
+    Ok(Request {
+        interval: follow.interval.unwrap_or(set.spec.source.interval).get(),
+        upgrade_policy: upgrade_policy(follow.upgrade_policy),
+        ..with_secrets(source, access, &set.metadata.namespace, data)?
+    })
+}
+
+/// What `image` comes to, where its request has found `snapshot`.
+pub fn resolved_image(image: &Image, snapshot: &fetch::Snapshot) -> ResolvedImage {
+    ResolvedImage {
+        name: image.name.to_string(),
+        repository: image.repository().to_owned(),
+        tag: snapshot.version.clone().unwrap_or_default(),
+        digest: snapshot.revision.to_string(),
+    }
+}
+
+fn with_secrets(
+    source: fetch::Source,
+    (login, verify): (Option<&NameRef>, Option<&api::Verify>),
+    namespace: &str,
+    data: &DataStore,
+) -> Result<Request, Error> {
     let keys = |verify: &api::Verify| {
         read(namespace, &verify.secret_ref, data, |secret| {
             TrustedKeys::from_secret(secret.entries())
         })
     };
     Ok(Request {
-        credentials: credentials(namespace, source.secret_ref.as_ref(), data)?,
-        verify: source.verify.as_ref().map(keys).transpose()?,
-        interval: source.interval.get(),
-        upgrade_policy: match source.upgrade_policy {
-            UpgradePolicy::Enforce => fetch::UpgradePolicy::Enforce,
-            UpgradePolicy::Ignore => fetch::UpgradePolicy::Ignore,
-        },
-        ..Request::new(location(&source.location)?)
+        credentials: credentials(namespace, login, data)?,
+        verify: verify.map(keys).transpose()?,
+        ..Request::new(source)
     })
 }
 
+fn upgrade_policy(policy: UpgradePolicy) -> fetch::UpgradePolicy {
+    match policy {
+        UpgradePolicy::Enforce => fetch::UpgradePolicy::Enforce,
+        UpgradePolicy::Ignore => fetch::UpgradePolicy::Ignore,
+    }
+}
+
 /// The credentials in a Secret of `namespace`, or none.
-pub(crate) fn credentials(
+pub fn credentials(
     namespace: &str,
     secret: Option<&NameRef>,
     data: &DataStore,
@@ -87,8 +145,9 @@ fn read<T>(
     })
 }
 
-fn location(location: &SourceLocation) -> fetch::Result<fetch::Source> {
+fn location(location: &SourceLocation) -> Result<fetch::Source, Error> {
     Ok(match location {
+        SourceLocation::Inherited => return Err(Error::Inherited),
         SourceLocation::Git(git) => fetch::Source::Git {
             url: git.url.parse()?,
             reference: git_reference(&git.reference)?,
@@ -106,7 +165,8 @@ fn location(location: &SourceLocation) -> fetch::Result<fetch::Source> {
                 .version
                 .as_deref()
                 .map(str::parse)
-                .transpose()?
+                .transpose()
+                .map_err(fetch::Error::from)?
                 .unwrap_or_default(),
             insecure: chart.insecure,
         },

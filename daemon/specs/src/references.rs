@@ -16,7 +16,16 @@ pub fn of_set(set: &RootSyncSet) -> Vec<Reference> {
         helm.and_then(|helm| helm.chart.as_ref()?.secret_ref.as_ref()),
     ];
     let receivers = set.spec.notify.iter().map(|notify| &notify.secret_ref);
-    let secrets = secrets.into_iter().flatten().chain(receivers);
+    let images = build.followed_images().flat_map(|(_, follow)| {
+        [
+            follow.secret_ref.as_ref(),
+            follow.verify.as_ref().map(|it| &it.secret_ref),
+        ]
+    });
+    let checks = set.spec.rollout.waves.iter().flat_map(|wave| &wave.checks);
+    let checks = checks.map(|check| check.secret_ref.as_ref());
+    let secrets = secrets.into_iter().chain(images).chain(checks);
+    let secrets = secrets.flatten().chain(receivers);
     let vars = build
         .vars_from
         .iter()

@@ -4,7 +4,10 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use lockstep_api::{DataStore, NamespacedName, PlanExecutionStatus, RootSyncSet, TargetCluster};
+use lockstep_api::{
+    DataStore, NamespacedName, PlanExecutionStatus, Problem, Reason, RootSyncSet, Source,
+    SourceLocation, TargetCluster,
+};
 use lockstep_model::Account;
 
 use crate::{
@@ -50,6 +53,43 @@ pub struct SelectedCluster<'a> {
 }
 
 impl Specs {
+    /// The sets that `set` follows, the nearest first.
+    pub fn followed_by(&self, set: &RootSyncSet) -> Result<Vec<&RootSyncSet>, Problem> {
+        let mut chain = Vec::<&RootSyncSet>::new();
+        while let Some(key) = chain.last().unwrap_or(&set).followed_set() {
+            if key == set.key() || chain.iter().any(|it| it.key() == key) {
+                let message = format!("source.follow forms a cycle through set {key}");
+                return Err(Problem::new(Reason::DependencyCycle, message));
+            }
+            let missing = || {
+                let message = format!(
+                    "it follows set {key}, which does not exist, is refused or is in another shard"
+                );
+                Problem::new(Reason::SourceNotFound, message)
+            };
+            chain.push(self.sets.get(&key).ok_or_else(missing)?);
+        }
+        Ok(chain)
+    }
+
+    /// `set` with the repository of the set that it follows, unless it names one itself.
+    pub fn with_source(&self, set: &Arc<RootSyncSet>) -> Result<Arc<RootSyncSet>, Problem> {
+        let is_named = |it: &Source| it.location != SourceLocation::Inherited;
+        let mut sources = self.followed_by(set)?.into_iter().map(|it| &it.spec.source);
+        let mut set = Arc::clone(set);
+        if let Some(source) = sources
+            .find(|it| is_named(it))
+            .filter(|_| !is_named(&set.spec.source))
+        {
+            let own = &mut Arc::make_mut(&mut set).spec.source;
+            *own = Source {
+                follow: own.follow.take(),
+                ..source.clone()
+            };
+        }
+        Ok(set)
+    }
+
     /// The clusters that `set` may use, whether it selects them or not: those of its own namespace,
     /// and those that grant it access.
     pub fn clusters_open_to<'a>(

@@ -110,12 +110,12 @@ async fn of_set(args: &Args, folder: &Path) -> Result<Arc<BuiltRelease>, Error> 
             "give one of the set's clusters as --cluster-name",
         ));
     };
-    let (builder, snapshot) = (
+    let (builder, inputs) = (
         args.build.builder(fleet.fetcher.clone()),
         fleet.fetch(set, source).await?,
     );
     fleet
-        .build(&builder, (set, &snapshot), selected.cluster, None)
+        .build(&builder, (set, &inputs), selected.cluster, None)
         .await
         .map_err(build_error)
 }

@@ -2,9 +2,11 @@
 
 use std::{path::Path, sync::Arc};
 
+use futures::future::try_join_all;
 use lockstep_api::{Access, NamespacedName, RootSyncSet, TargetCluster};
 use lockstep_fetch::{Fetcher, Snapshot};
 use lockstep_import::Live;
+use lockstep_model::ResolvedImage;
 use lockstep_release::{
     Blueprint, BuildEnvironment, BuildError, BuildSpec, BuiltRelease, ReleaseBuilder,
     cluster_options, source,
@@ -28,6 +30,12 @@ pub struct Fleet {
     pub location: SpecLocation,
     /// The cluster that `inCluster` means.
     hub: Option<kube::Config>,
+}
+
+/// What a set is built from.
+pub struct Inputs {
+    pub snapshot: Arc<Snapshot>,
+    images: Vec<ResolvedImage>,
 }
 
 impl Fleet {
@@ -123,16 +131,31 @@ impl Fleet {
         Ok(clusters)
     }
 
-    /// The files of `set`, at `--revision` if that is given.
-    pub async fn fetch(
-        &self,
-        set: &RootSyncSet,
-        source: &SourceArgs,
-    ) -> Result<Arc<Snapshot>, Error> {
-        let mut request =
-            source::request(&set.metadata.namespace, &set.spec.source, &self.specs.data)?;
+    /// The files of `set`, at `--revision` if that is given, and its newest images. For a set that follows
+    /// another they are those that the other would take now.
+    pub async fn fetch(&self, set: &RootSyncSet, source: &SourceArgs) -> Result<Inputs, Error> {
+        let followed = self
+            .specs
+            .followed_by(set)
+            .map_err(|it| Error::bad_input(it.message))?;
+        let (first, data) = (followed.last().copied().unwrap_or(set), &self.specs.data);
+        let mut request = source::request(&first.metadata.namespace, &first.spec.source, data)?;
         source.redirect(&mut request.source)?;
-        Ok(self.fetcher.fetch(&request).await?)
+        let images = first
+            .spec
+            .build
+            .followed_images()
+            .map(async |followed @ (image, _)| {
+                let found = self
+                    .fetcher
+                    .fetch(&source::image_request(first, followed, data)?)
+                    .await?;
+                Ok::<_, Error>(source::resolved_image(image, &found))
+            });
+        Ok(Inputs {
+            snapshot: self.fetcher.fetch(&request).await?,
+            images: try_join_all(images).await?,
+        })
     }
 
     async fn config(&self, cluster: &TargetCluster) -> Result<kube::Config, Error> {
@@ -163,12 +186,13 @@ impl Fleet {
     pub async fn build(
         &self,
         builder: &ReleaseBuilder,
-        (set, snapshot): (&RootSyncSet, &Arc<Snapshot>),
+        (set, Inputs { snapshot, images }): (&RootSyncSet, &Inputs),
         spec: &TargetCluster,
         cluster: Option<&Cluster>,
     ) -> Result<Arc<BuiltRelease>, BuildError> {
         let data = &self.specs.data;
-        let blueprint = Blueprint::of_set(set, snapshot, BuildSpec::resolve(set, spec, data)?);
+        let spec = BuildSpec::with_images(images)(&BuildSpec::resolve(set, spec, data)?);
+        let blueprint = Blueprint::of_set(set, snapshot, spec);
         builder
             .build(
                 blueprint,

@@ -52,10 +52,12 @@ pub async fn run(args: &Args) -> Result<(), Error> {
             Cell::plain(past.total),
             Cell::plain(age(past.start_time, now)),
             Cell::or_dash((status.source.release.as_ref() == Some(&past.release)).then_some(role)),
+            Cell::or_dash(past.wave.as_ref()),
+            Cell::images(&past.images),
         ]
     });
-    output::print(Table::new(
-        ["RELEASE", "REVISION", "OUTCOME", "CLUSTERS", "AGE", "NOW"],
-        rows,
-    ))
+    let header = [
+        "RELEASE", "REVISION", "OUTCOME", "CLUSTERS", "AGE", "NOW", "WAVE", "IMAGES",
+    ];
+    output::print(Table::new(header, rows).optional("WAVE").optional("IMAGES"))
 }

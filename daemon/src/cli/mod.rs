@@ -26,12 +26,15 @@ mod listing;
 mod output;
 mod pause;
 mod plan;
+mod promote;
 mod push;
+mod reject;
 mod reports;
 mod rollback;
 mod run;
 mod server;
 mod signal;
+mod skip;
 mod status;
 mod sync;
 mod table;
@@ -77,6 +80,9 @@ enum Command {
     Resume(pause::ResumeArgs),
     Sync(sync::Args),
     Approve(approve::Args),
+    Skip(skip::Args),
+    Reject(reject::Args),
+    Promote(promote::Args),
     History(history::Args),
     Rollback(rollback::Args),
     Plan(plan::Args),
@@ -107,6 +113,9 @@ impl Command {
             Self::Resume(args) => pause::resume(&args).await,
             Self::Sync(args) => sync::run(&args).await,
             Self::Approve(args) => approve::run(&args).await,
+            Self::Skip(args) => skip::run(&args).await,
+            Self::Reject(args) => reject::run(&args).await,
+            Self::Promote(args) => promote::run(&args).await,
             Self::History(args) => history::run(&args).await,
             Self::Rollback(args) => rollback::run(&args).await,
             Self::Plan(args) => plan::run(&args).await,

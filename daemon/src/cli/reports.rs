@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use lockstep_api::{
-    ConditionStatus, ConditionType, Label, Name, NamespacedName, Reason, RootSyncSetSpec,
-    RootSyncSetStatus, UndatedCondition,
+    ConditionStatus, ConditionType, Label, Name, NamespacedName, Reason, ReleasePhase,
+    RootSyncSetSpec, RootSyncSetStatus, UndatedCondition,
 };
 use lockstep_serve::http::redact_urls;
 use lockstep_specs::hub::Hub;
@@ -119,6 +119,24 @@ impl SetReport {
             status,
             object,
         })
+    }
+
+    /// The ids of the releases that are under way, from the newest back to `id`. Without one, only the newest.
+    pub fn under_way_since(&self, id: Option<&str>) -> Result<Vec<&str>, Error> {
+        let releases = self.status.releases.iter();
+        let open = releases.take_while(|it| it.phase != ReleasePhase::Complete);
+        let mut ids: Vec<_> = open.map(|it| &*it.release).collect();
+        ids.dedup();
+        let position = ids.iter().position(|it| id.is_none_or(|id| id == *it));
+        let last = position.ok_or_else(|| {
+            let what = id.map_or("no release".to_owned(), |id| format!("no release {id}"));
+            Error::failed(format!(
+                "set {} has {what} on its way through waves; `lockstep status` lists those",
+                self.key
+            ))
+        })?;
+        ids.truncate(last + 1);
+        Ok(ids)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `lockstep rollback`.
 
-use lockstep_api::{PastReleaseOutcome, Text};
+use lockstep_api::{PastRelease, PastReleaseOutcome, ReleasePhase, Text};
 use lockstep_specs::Edit;
 
 use super::{
@@ -22,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     set: SetArgs,
 
-    /// The release, as `lockstep history` lists it [default: the last healthy one before the wanted one]
+    /// The release, as `lockstep history` lists it [default: the last healthy one before the newest that reached the last wave]
     #[arg(long, value_name = "ID")]
     to: Option<Text>,
 
@@ -75,13 +75,21 @@ fn previous(
             "set {key} is pinned to {pinned} already; name another release with --to"
         )));
     }
-    let mut earlier = status
-        .history
-        .iter()
-        .filter(|past| status.source.release.as_ref() != Some(&past.release));
+    let is_under_way = |id: &String| {
+        let listed = status.releases.iter().find(|it| it.release == *id);
+        status.source.release.as_ref() == Some(id)
+            || listed.is_some_and(|it| it.phase != ReleasePhase::Complete)
+    };
+    let earlier = status.history.iter().rev();
     let healthy = earlier
-        .find(|past| past.outcome == PastReleaseOutcome::Healthy)
-        .map(|past| past.release.clone());
-    healthy
-        .ok_or_else(|| Error::failed(format!("set {key} has no earlier release that was healthy")))
+        .filter(|past| past.outcome == PastReleaseOutcome::Healthy && !is_under_way(&past.release));
+    // One that the last wave has passed over would be no return there.
+    let reach = |past: &&PastRelease| {
+        status
+            .waves
+            .iter()
+            .position(|it| Some(&it.name) == past.wave.as_ref())
+    };
+    let found = healthy.max_by_key(reach).map(|past| past.release.clone());
+    found.ok_or_else(|| Error::failed(format!("set {key} has no earlier release that was healthy")))
 }

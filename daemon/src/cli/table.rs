@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use anstyle::Style;
+use anstyle::{AnsiColor, Style};
+use lockstep_model::ResolvedImage;
+use lockstep_status::explain::{Tone, short_image};
 use unicode_width::UnicodeWidthStr;
 
 /// Rows under a header, each column as wide as its widest cell.
@@ -27,6 +29,18 @@ impl Cell {
         }
     }
 
+    /// `text` in the colour of `tone`.
+    pub fn toned(text: impl fmt::Display, tone: Tone) -> Self {
+        let colour = match tone {
+            Tone::Bad => AnsiColor::Red,
+            Tone::Warning => AnsiColor::Yellow,
+            Tone::Busy => AnsiColor::Blue,
+            Tone::Waiting => AnsiColor::Magenta,
+            Tone::Good => AnsiColor::Green,
+        };
+        Self::styled(text, colour.on_default())
+    }
+
     /// `text` as it is.
     pub fn plain(text: impl fmt::Display) -> Self {
         Self::styled(text, Style::new())
@@ -35,6 +49,16 @@ impl Cell {
     /// `text`, or a dash that keeps the columns countable for `awk`.
     pub fn or_dash(text: Option<impl fmt::Display>) -> Self {
         text.map_or_else(|| Self::plain("-"), Self::plain)
+    }
+
+    /// A release's images, shortened.
+    pub fn images(images: &[ResolvedImage]) -> Self {
+        Self::or_dash(
+            images
+                .iter()
+                .map(short_image)
+                .reduce(|all, next| format!("{all},{next}")),
+        )
     }
 }
 
@@ -53,6 +77,19 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
             rows: std::iter::once(header).chain(rows).collect(),
         }
     }
+
+    /// Leaves out the column with this heading if it has only dashes.
+    pub fn optional(mut self, heading: &str) -> Self {
+        let column = self.rows[0].iter().position(|cell| cell.text == heading);
+        if let Some(column) =
+            column.filter(|at| self.rows[1..].iter().all(|row| row[*at].text == "-"))
+        {
+            self.rows
+                .iter_mut()
+                .for_each(|row| row[column].text.clear());
+        }
+        self
+    }
 }
 
 impl<const COLUMNS: usize> fmt::Display for Table<COLUMNS> {
@@ -62,7 +99,7 @@ impl<const COLUMNS: usize> fmt::Display for Table<COLUMNS> {
         for row in &self.rows {
             // The gap is written before a cell, so that no line ends in spaces.
             let mut gap = 0;
-            for (cell, width) in row.iter().zip(widths) {
+            for (cell, width) in row.iter().zip(widths).filter(|(_, width)| *width > 0) {
                 if !cell.text.is_empty() {
                     write!(f, "{:gap$}{cell}", "")?;
                     gap = 0;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use lockstep_api::{ConditionType, Period};
+use lockstep_api::{ConditionType, Period, ReleasePhase, ReleaseStatus, RootSyncSetStatus};
+use lockstep_status::explain::whereabouts;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
@@ -18,7 +19,8 @@ const SHORTEST_HASH: usize = 7;
 
 /// Wait until a set is ready on every cluster
 ///
-/// Exits with 0 once it is, with 1 if the revision given has failed, and with 70 on a timeout.
+/// Exits with 0 once it is, or once the revision given has passed every wave, with 1 if that
+/// has failed or is withdrawn, and with 70 on a timeout.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:
   lockstep wait shop --revision \"$(git rev-parse HEAD)\" --timeout 10m")]
@@ -61,7 +63,11 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     {
         output::warning(&held.message);
     }
-    let revision = status.source.revision.unwrap_or_default();
+    let listed = args.revision.as_deref().and_then(|it| listed(&status, it));
+    let revision = listed
+        .map(|it| &it.revision)
+        .or(status.source.revision.as_ref());
+    let revision = revision.map_or("", String::as_str);
     output::print_line(format_args!("set {key} is ready at {revision}"))
 }
 
@@ -101,6 +107,20 @@ fn summary(set: &SetReport, wanted: Option<&str>) -> SetSummary {
         wanted.is_none_or(|wanted| revision.is_some_and(|revision| names(wanted, revision)))
     };
     let revision = status.source.revision.as_deref();
+    if is_wanted(revision) && status.is(ConditionType::Ready) {
+        return SetSummary::Ready;
+    }
+    if let Some(release) = wanted.and_then(|it| listed(status, it)) {
+        let (place, _) = whereabouts(release);
+        match release.phase {
+            ReleasePhase::Complete if is_wanted(revision) => {}
+            ReleasePhase::Complete => return SetSummary::Ready,
+            ReleasePhase::Failed | ReleasePhase::Withdrawn => {
+                return SetSummary::Failing(format!("{place}: {why}"));
+            }
+            _ => return SetSummary::Waiting(format!("{place}: {why}")),
+        }
+    }
     if !is_wanted(revision) {
         return SetSummary::Waiting(match revision {
             Some(revision) if status.is(ConditionType::Ready) => {
@@ -109,14 +129,26 @@ fn summary(set: &SetReport, wanted: Option<&str>) -> SetSummary {
             _ => why,
         });
     }
-    if status.is(ConditionType::Ready) {
-        SetSummary::Ready
-    } else if wanted.is_some() && status.is(ConditionType::Stalled) && status.aggregated.failed > 0
-    {
+    if wanted.is_some() && status.is(ConditionType::Stalled) && status.aggregated.failed > 0 {
         SetSummary::Failing(why)
     } else {
         SetSummary::Waiting(why)
     }
+}
+
+/// Where the `wanted` revision is among the waves. With new images it has several releases: the last
+/// counts while it is the newest revision, and else the one that has got furthest.
+fn listed<'a>(status: &'a RootSyncSetStatus, wanted: &str) -> Option<&'a ReleaseStatus> {
+    let mut own = status
+        .releases
+        .iter()
+        .filter(|it| names(wanted, &it.revision));
+    let last = own.next()?;
+    let is_newest = status.source.revision.as_ref() == Some(&last.revision);
+    Some(
+        own.find(|it| !is_newest && it.phase == ReleasePhase::Complete)
+            .unwrap_or(last),
+    )
 }
 
 /// A version is named only in full: 1.2.10 starts as 1.2.1 does.

@@ -36,6 +36,13 @@ pub fn deployment(namespace: &str, name: &str, image: &str, replicas: u32) -> Va
     })
 }
 
+/// The image of a workload's first container.
+pub fn image(workload: &Value) -> &str {
+    workload["spec"]["template"]["spec"]["containers"][0]["image"]
+        .as_str()
+        .unwrap_or_default()
+}
+
 /// The definition of a namespaced `kind` in `group/v1`, whose `spec` and `status` take anything.
 pub fn crd(group: &str, kind: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());

@@ -37,6 +37,11 @@ impl Prometheus {
         }
     }
 
+    /// Its URL.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.port)
+    }
+
     /// The series that an instant query gives. An invalid expression fails the test.
     pub async fn query(&self, expression: &str) -> Vec<Value> {
         let mut data = self.get("query", &[("query", expression)]).await;
@@ -56,7 +61,7 @@ impl Prometheus {
 
     async fn get(&self, route: &str, query: &[(&str, &str)]) -> Value {
         let request = http::CLIENT
-            .get(format!("http://{}/api/v1/{route}", self.port))
+            .get(format!("{}/api/v1/{route}", self.url()))
             .query(query);
         let (status, body) = http::send(request).await.expect("ask Prometheus");
         assert!(status.is_success(), "{route} {query:?}: {body}");

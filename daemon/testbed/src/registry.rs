@@ -56,6 +56,11 @@ impl Registry {
         format!("oci://{}/{repository}", self.front.address())
     }
 
+    /// The name of an image in a repository, without a tag.
+    pub fn image(&self, repository: &str) -> String {
+        format!("{}/{repository}", self.front.address())
+    }
+
     /// The HTTP side, for credentials, faults and the list of requests.
     pub fn http(&self) -> &HttpServer {
         &self.front
@@ -83,6 +88,32 @@ impl Registry {
             folder.write(path, content);
         }
         self.push_folder(repository, tag, folder.path()).await
+    }
+
+    /// Publishes an image whose layers hold these files, with `crane append`, and returns the digest.
+    pub async fn push_image(
+        &self,
+        repository: &str,
+        tag: &str,
+        layers: &[&[(&str, &str)]],
+    ) -> String {
+        let (tars, mut append) = (Folder::create(), Run::tool("crane").arg("append"));
+        for (number, layer) in layers.iter().enumerate() {
+            let (folder, tar) = (Folder::create(), tars.join(format!("{number}.tar")));
+            for (path, content) in *layer {
+                folder.write(path, content);
+            }
+            let pack = Run::program("tar").current_dir(folder.path());
+            pack.arg("-cf").arg(&tar).arg(".").succeed().await;
+            append = append.arg("--new_layer").arg(tar);
+        }
+        let name = format!("{}/{repository}:{tag}", self.port);
+        let pushed = append.args(["--new_tag", &name]).succeed().await;
+        let (_, digest) = pushed
+            .trim()
+            .split_once('@')
+            .expect("crane prints the digest");
+        digest.to_owned()
     }
 
     /// Publishes a folder with `flux push artifact`, and returns the digest.

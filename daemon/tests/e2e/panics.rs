@@ -126,6 +126,7 @@ impl Rig {
             .await;
         let release = Release {
             id: name.into(),
+            order: None,
             built: built.expect("it builds"),
         };
         let orders = Orders {
@@ -145,8 +146,8 @@ impl Rig {
             trigger: None,
             sync_request: None,
             cancel_request: None,
-            rejected: None,
-            peer_failures: None,
+            notes: Vec::new(),
+            is_overtaken: false,
             awaited: None,
             caution: lockstep_model::Caution::default(),
         };

@@ -9,13 +9,14 @@ use std::{
 use parking_lot::Mutex;
 
 use crate::{
-    Digest, GitRef, OciRef, Options, PushRequest, Reason, RepositoryId, Request, Result, Revision,
+    Answer, Call, Digest, Options, PushRequest, Reason, RepositoryId, Request, Result, Revision,
     Snapshot, Source, Subscription,
     cache::Cache,
     http::ClientPool,
     oci,
     poll::{self, Poller},
     remote_key::RemoteKey,
+    thread::on_thread,
 };
 
 /// Fetches and follows sources. Clones share their pollers. It must be used within a Tokio runtime.
@@ -62,18 +63,7 @@ impl Fetcher {
         if let Some(snapshot) = poller.snapshot_in_use(request, revision) {
             return Ok(snapshot);
         }
-        let mut pinned = request.clone();
-        match &mut pinned.source {
-            Source::Git { reference, .. } => {
-                *reference = GitRef::Commit(revision.as_str().parse()?);
-            }
-            Source::Oci { reference, .. } => {
-                *reference = OciRef::Digest(revision.as_str().parse()?);
-            }
-            Source::Helm { version, .. } => *version = revision.as_str().parse()?,
-            Source::File { .. } | Source::Directory { .. } => {}
-        }
-        let snapshot = poll::fetch_once(poller, &pinned).await?;
+        let snapshot = poll::fetch_once(poller, &request.at(revision.as_str())?).await?;
         if snapshot.revision != *revision {
             let message = format!("{} is no longer at revision {revision}", request.source);
             return Err(Reason::RevisionNotFound.because(message));
@@ -100,6 +90,16 @@ impl Fetcher {
             .map_err(|error| Reason::LocalFailure.caused_by(&error))
             .flatten()
             .map_err(|error| error.during(action))
+    }
+
+    /// Makes one request to a web API, on a thread of its own as a poll is.
+    pub async fn call(&self, call: Call) -> Result<Answer> {
+        let clients = Arc::clone(&self.clients);
+        on_thread(move || {
+            let client = clients.get_for_call(&call.credentials)?;
+            call.send(&client)
+        })
+        .await
     }
 
     fn refresh_where(&self, wanted: impl Fn(&Source) -> bool) -> usize {

@@ -1,6 +1,6 @@
 //! Turns a URL into a file tree.
 //!
-//! A [`Request`] names a git repository, an OCI artifact, a Helm chart or a directory. A
+//! A [`Request`] names a git repository, an OCI artifact, an image, a Helm chart or a directory. A
 //! [`Fetcher`] gives its [`Snapshot`] once, or a [`Subscription`] that follows it.
 //!
 //! All requests for one remote with the same credentials share a poller. A poll is plain blocking
@@ -8,6 +8,7 @@
 
 mod archive;
 mod cache;
+mod call;
 mod directory;
 mod error;
 mod fetcher;
@@ -27,10 +28,13 @@ mod remote_key;
 mod request;
 mod signature;
 mod snapshot;
+mod tag_pattern;
+mod thread;
 mod tree;
 mod version;
 
 pub use crate::{
+    call::{Answer, Call},
     error::{Error, Reason, Result},
     fetcher::Fetcher,
     oci::PushRequest,
@@ -42,6 +46,7 @@ pub use crate::{
     },
     signature::TrustedKeys,
     snapshot::{Commit, Revision, Snapshot},
+    tag_pattern::TagPattern,
     tree::{ContentId, Entry, Tree, TreeError},
     version::{SkipReason, SkippedVersion, TagRange, UpgradePolicy},
 };

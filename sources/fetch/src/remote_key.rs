@@ -26,7 +26,9 @@ impl RemoteKey {
         let mut source = request.source.clone();
         match &mut source {
             Source::Git { reference, .. } => *reference = GitRef::default(),
-            Source::Oci { reference, .. } => *reference = OciRef::default(),
+            Source::Oci { reference, .. } | Source::Image { reference, .. } => {
+                *reference = OciRef::default();
+            }
             Source::Helm {
                 url, name, version, ..
             } => {
@@ -68,7 +70,9 @@ impl RemoteKey {
                     git::Origin::new(url, credentials, clients, Arc::clone(cache), options);
                 Box::new(git::Repository::new(origin, submodules))
             }
-            Source::Oci { url, insecure, .. } => Box::new(registry(&url, insecure)?),
+            Source::Oci { url, insecure, .. } | Source::Image { url, insecure, .. } => {
+                Box::new(registry(&url, insecure)?)
+            }
             Source::Helm {
                 url: ChartUrl(ChartLocation::Registry(url)),
                 name,

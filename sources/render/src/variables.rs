@@ -4,6 +4,7 @@
 //! `${…}` is touched, and a replacement is never searched again.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     sync::LazyLock,
 };
@@ -116,7 +117,7 @@ pub fn replace_in_value(value: &mut Value, variables: &dyn Variables) -> Result<
             Some(found) if found.name("type").is_some() && found.name("escape").is_none() => {
                 typed(&found, variables)?
             }
-            _ => replace_within(text, variables, &mut room)?.into(),
+            _ => replace_within(text, variables, &as_it_is, &mut room)?.into(),
         }))
     })
 }
@@ -157,16 +158,34 @@ fn without_escape<'a>(found: &Captures<'a>) -> &'a str {
 
 /// Replaces the variables in text that must stay text.
 pub fn replace_in_text(text: &str, variables: &dyn Variables) -> Result<String> {
-    replace_within(text, variables, &mut { MAX_INSERTED })
+    replace_quoted(text, variables, &as_it_is)
 }
 
-fn replace_within(text: &str, variables: &dyn Variables, room: &mut usize) -> Result<String> {
+/// Gives a value as it must be written in some place, or nothing if it cannot stand there.
+pub type Quote = dyn Fn(&str) -> Option<Cow<'_, str>>;
+
+#[expect(clippy::unnecessary_wraps, reason = "it is a `Quote`")]
+fn as_it_is(value: &str) -> Option<Cow<'_, str>> {
+    Some(value.into())
+}
+
+/// Like [`replace_in_text`], for text in another language, to which a value must not add structure.
+pub fn replace_quoted(text: &str, variables: &dyn Variables, quote: &Quote) -> Result<String> {
+    replace_within(text, variables, quote, &mut { MAX_INSERTED })
+}
+
+fn replace_within(
+    text: &str,
+    variables: &dyn Variables,
+    quote: &Quote,
+    room: &mut usize,
+) -> Result<String> {
     let (mut replaced, mut copied) = (String::new(), 0);
     for found in references(text) {
         let span = found.get_match().range();
         replaced.push_str(&text[copied..span.start]);
-        replaced.push_str(match (found.name("escape"), found.name("type")) {
-            (Some(_), _) => &text[span.start + 1..span.end],
+        replaced.push_str(&match (found.name("escape"), found.name("type")) {
+            (Some(_), _) => text[span.start + 1..span.end].into(),
             (None, Some(_)) => {
                 return Err(refuse(
                     &found,
@@ -174,7 +193,9 @@ fn replace_within(text: &str, variables: &dyn Variables, room: &mut usize) -> Re
                 ));
             }
             (None, None) => {
-                let value = value_of(&found, variables)?;
+                let value = quote(value_of(&found, variables)?).ok_or_else(|| {
+                    refuse(&found, "has characters that cannot stand in this place")
+                })?;
                 *room = room.checked_sub(value.len()).ok_or_else(|| {
                     let limit = MAX_INSERTED >> 20;
                     refuse(&found, &format!("adds more than the limit of {limit} MiB"))

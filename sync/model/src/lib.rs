@@ -24,8 +24,9 @@ pub use policy::{
     Validation,
 };
 pub use record::{
-    Caution, ChartRevision, DeleteHooks, Gap, HookObject, PeerFailure, PlanRun, PlanTrigger,
-    Record, Rejection, ReleaseInfo, ReleaseOutcome, ReleaseRecord, StepRun, StepState, Survivors,
+    Caution, ChartRevision, CheckRun, CheckState, DeleteHooks, Gap, HookObject, PassedRelease,
+    PeerFailure, PlanRun, PlanTrigger, Record, Rejection, ReleaseInfo, ReleaseOutcome,
+    ReleaseRecord, ResolvedImage, StepRun, StepState, Survivors,
 };
 pub use retry::RETRY_DELAYS;
 pub use text::{listed, one_line};

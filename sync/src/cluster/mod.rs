@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::{capabilities::LastCapabilities, discovery::Discovery, status_hints::StatusHints};
 use crate::{
-    Contact, InventorySummary, ObjectKey, RequestObserver, Result, SetId,
+    Contact, InventorySummary, Object, ObjectKey, RequestObserver, Result, SetId,
     claim::{ClaimRegistry, DeclaredObjects},
     client::Client,
     inventory::{self, InventoryWatch},
@@ -133,6 +133,16 @@ impl Cluster {
     pub fn claim(&self, set: &SetId, source: &str) -> DeclaredObjects {
         self.claims()
             .open(set, set.label(&self.bounds().inventory_namespace), source)
+    }
+
+    /// Those of the `objects` of an earlier release of `set` that it has not passed on to another set since.
+    pub fn still_of(&self, set: &SetId, objects: &[Object], namespace: &str) -> Arc<[Object]> {
+        let label = set.label(&self.bounds().inventory_namespace);
+        let claims = self.claims().subscribe().borrow().clone();
+        let kept = objects
+            .iter()
+            .filter(|it| !claims.has_moved(&label, it, namespace));
+        kept.cloned().collect()
     }
 
     /// Waits until there is room for one more operation on this number of objects. A caller with

@@ -58,6 +58,8 @@ fn watched<'a>(object: &Value, fields: &'a Value) -> Cow<'a, Value> {
             "f:pauses",
             "f:pinnedRelease",
             "f:planExecution",
+            "f:promoted",
+            "f:rejectedReleases",
             "f:shadow",
         ] {
             spec.remove(switch);

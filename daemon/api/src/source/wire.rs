@@ -10,17 +10,21 @@ use super::{
     UpgradePolicy, Verify,
 };
 use crate::{
-    CommitHash, GitUrl, NameRef, OciDigest, OciUrl, Period, Text, VersionRange, rule::Rule,
+    CommitHash, Follow, GitUrl, NameRef, OciDigest, OciUrl, Period, Text, VersionRange, rule::Rule,
 };
 
 const ONE_MEMBER: Rule = Rule::new(
-    "has(self.git) == (self.type == 'Git') && has(self.oci) == (self.type == 'OCI') \
-     && has(self.helm) == (self.type == 'Helm') \
-     && has(self.directory) == (self.type == 'Directory')",
+    "has(self.git) == (self.?type.orValue('') == 'Git') && has(self.oci) == (self.?type.orValue('') == 'OCI') \
+     && has(self.helm) == (self.?type.orValue('') == 'Helm') \
+     && has(self.directory) == (self.?type.orValue('') == 'Directory')",
     "of git, oci, helm and directory, set exactly the one that type names",
 );
+const TYPE_OR_FOLLOW: Rule = Rule::new(
+    "has(self.type) || (has(self.follow) && !has(self.secretRef) && !has(self.verify))",
+    "give type; or give follow, which then brings the repository, secretRef and verify of that set",
+);
 const PLAIN_DIRECTORY: Rule = Rule::new(
-    "self.type != 'Directory' || !(has(self.secretRef) || has(self.verify))",
+    "self.?type.orValue('') != 'Directory' || !(has(self.secretRef) || has(self.verify))",
     "a Directory source takes neither secretRef nor verify",
 );
 const ONE_GIT_REF: Rule = Rule::new(
@@ -39,10 +43,11 @@ const ONE_OCI_REF: Rule = Rule::new(
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [ONE_MEMBER, PLAIN_DIRECTORY]))]
+#[schemars(extend("x-kubernetes-validations" = [ONE_MEMBER, TYPE_OR_FOLLOW, PLAIN_DIRECTORY]))]
 pub(super) struct Source {
-    /// The kind of source.
-    r#type: Type,
+    /// The kind of source. With `follow` it may be left out, for the repository of that set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    r#type: Option<Type>,
     /// A git repository. Without a branch, tag, revision, commit or semver, its default branch is followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     git: Option<GitSource>,
@@ -67,6 +72,9 @@ pub(super) struct Source {
     /// Builds only revisions that are signed with one of these keys.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     verify: Option<Verify>,
+    /// Takes the newest revision and images that have passed all waves of another set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    follow: Option<Follow>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -139,18 +147,21 @@ impl TryFrom<Source> for super::Source {
     type Error = &'static str;
 
     fn try_from(wire: Source) -> Result<Self, Self::Error> {
+        let has_secrets = wire.secret_ref.is_some() || wire.verify.is_some();
         let location = match (wire.r#type, wire.git, wire.oci, wire.helm, wire.directory) {
-            (Type::Git, Some(git), None, None, None) => SourceLocation::Git(git),
-            (Type::Oci, None, Some(oci), None, None) => SourceLocation::Oci(oci),
-            (Type::Helm, None, None, Some(helm), None) => SourceLocation::Helm(helm),
-            (Type::Directory, None, None, None, Some(folder)) => SourceLocation::Directory(folder),
-            _ => {
-                return Err(ONE_MEMBER.message);
+            (Some(Type::Git), Some(git), None, None, None) => SourceLocation::Git(git),
+            (Some(Type::Oci), None, Some(oci), None, None) => SourceLocation::Oci(oci),
+            (Some(Type::Helm), None, None, Some(helm), None) => SourceLocation::Helm(helm),
+            (Some(Type::Directory), None, None, None, Some(folder)) => {
+                SourceLocation::Directory(folder)
             }
+            (None, None, None, None, None) if wire.follow.is_some() && !has_secrets => {
+                SourceLocation::Inherited
+            }
+            (None, ..) => return Err(TYPE_OR_FOLLOW.message),
+            _ => return Err(ONE_MEMBER.message),
         };
-        if matches!(location, SourceLocation::Directory(_))
-            && (wire.secret_ref.is_some() || wire.verify.is_some())
-        {
+        if matches!(location, SourceLocation::Directory(_)) && has_secrets {
             return Err(PLAIN_DIRECTORY.message);
         }
         Ok(Self {
@@ -159,6 +170,7 @@ impl TryFrom<Source> for super::Source {
             upgrade_policy: wire.upgrade_policy,
             secret_ref: wire.secret_ref,
             verify: wire.verify,
+            follow: wire.follow,
         })
     }
 }
@@ -166,10 +178,13 @@ impl TryFrom<Source> for super::Source {
 impl From<super::Source> for Source {
     fn from(source: super::Source) -> Self {
         let (r#type, git, oci, helm, directory) = match source.location {
-            SourceLocation::Git(git) => (Type::Git, Some(git), None, None, None),
-            SourceLocation::Oci(oci) => (Type::Oci, None, Some(oci), None, None),
-            SourceLocation::Helm(helm) => (Type::Helm, None, None, Some(helm), None),
-            SourceLocation::Directory(folder) => (Type::Directory, None, None, None, Some(folder)),
+            SourceLocation::Git(git) => (Some(Type::Git), Some(git), None, None, None),
+            SourceLocation::Oci(oci) => (Some(Type::Oci), None, Some(oci), None, None),
+            SourceLocation::Helm(helm) => (Some(Type::Helm), None, None, Some(helm), None),
+            SourceLocation::Directory(folder) => {
+                (Some(Type::Directory), None, None, None, Some(folder))
+            }
+            SourceLocation::Inherited => (None, None, None, None, None),
         };
         Self {
             r#type,
@@ -181,6 +196,7 @@ impl From<super::Source> for Source {
             upgrade_policy: source.upgrade_policy,
             secret_ref: source.secret_ref,
             verify: source.verify,
+            follow: source.follow,
         }
     }
 }

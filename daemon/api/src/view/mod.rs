@@ -4,11 +4,13 @@ mod cluster;
 mod condition;
 mod health;
 mod plans;
+mod rollout;
 mod set;
 mod target;
 
 pub use cluster::ClusterView;
 pub use condition::UndatedCondition;
 pub use health::ReleaseHealth;
-pub use set::{RolloutView, SetView, SourceView, WaveState, WaveView};
+pub use rollout::{ReleaseSummary, ReleaseView, RolloutView, WaveState, WaveTotals, WaveView};
+pub use set::{SetView, SourceView};
 pub use target::{DriftEvent, Readiness, TargetView};

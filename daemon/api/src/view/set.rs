@@ -3,13 +3,16 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use jiff::Timestamp;
-use lockstep_model::DriftState;
+use lockstep_model::{DriftState, ResolvedImage};
 
-use super::{plans, target::TargetView};
+use super::{
+    plans,
+    rollout::{ReleaseSummary, RolloutView},
+    target::TargetView,
+};
 use crate::{
     Aggregated, Condition, ConditionStatus, ConditionType, NamespacedName, PastRelease, Phase,
-    PlanExecutionStatus, Problem, Repair, RootSyncSet, RootSyncSetStatus, SourceStatus, WavePhase,
-    WaveStatus,
+    PlanExecutionStatus, Problem, Promotion, Repair, RootSyncSet, RootSyncSetStatus, SourceStatus,
 };
 
 /// One set.
@@ -27,6 +30,10 @@ pub struct SetView {
     pub source: SourceView,
     /// The id of the release that is wanted.
     pub release: Option<String>,
+    /// What it offers to the sets that follow it, newest first.
+    pub passed: Vec<Promotion>,
+    /// What it can take from the set that it follows, newest first.
+    pub promotable: Vec<Promotion>,
     /// Its targets, in order of their clusters.
     pub targets: Vec<Arc<TargetView>>,
     /// How far the wanted release has got.
@@ -56,6 +63,10 @@ pub struct SourceView {
     pub author: Option<String>,
     /// When the commit was made.
     pub committed_at: Option<Timestamp>,
+    /// The images that the wanted release has followed.
+    pub images: Vec<ResolvedImage>,
+    /// The name of each image that is followed, and why its last poll failed.
+    pub image_problems: Vec<(String, Option<Problem>)>,
     /// Which version the upgrade policy passed over, and why.
     pub passed_over: Option<String>,
     /// Why the last poll failed.
@@ -68,64 +79,17 @@ pub struct SourceView {
     pub last_success: Option<Timestamp>,
 }
 
-/// How far a release has got through the waves.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct RolloutView {
-    /// The waves in order; none for a set that defines none.
-    pub waves: Vec<WaveView>,
-    /// Why the release goes no further: a wave failed, or it was rolled back.
-    pub halted: Option<Problem>,
-}
-
-/// One wave of a rollout.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct WaveView {
-    /// Its name.
-    pub name: String,
-    /// Its clusters.
-    pub clusters: Vec<NamespacedName>,
-    /// How many of them are ready at the wanted release.
-    pub ready: usize,
-    /// How far it is.
-    pub state: WaveState,
-}
-
-/// How far a wave is with the wanted release.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum WaveState {
-    /// An earlier wave has not passed.
-    Waiting,
-    /// It is next, and waits for `lockstep approve`.
-    NeedsApproval,
-    /// Its clusters are taking the release.
-    Rolling,
-    /// Its clusters are ready, and must stay so.
-    Soaking {
-        /// When the next wave may start.
-        until: Timestamp,
-    },
-    /// The next wave may start.
-    Passed,
-    /// More of its clusters have failed than it allows.
-    Failed,
-}
-
-impl WaveView {
-    fn status(&self) -> WaveStatus {
-        let (phase, soak_end_time) = match self.state {
-            WaveState::Waiting => (WavePhase::Waiting, None),
-            WaveState::NeedsApproval => (WavePhase::NeedsApproval, None),
-            WaveState::Rolling => (WavePhase::Rolling, None),
-            WaveState::Soaking { until } => (WavePhase::Soaking, Some(until)),
-            WaveState::Passed => (WavePhase::Passed, None),
-            WaveState::Failed => (WavePhase::Failed, None),
-        };
-        WaveStatus {
-            name: self.name.clone(),
-            phase,
-            soak_end_time,
-            total: self.clusters.len(),
-            ready: self.ready,
+impl SourceView {
+    /// The same source, at `release`.
+    pub fn at(self, release: &ReleaseSummary) -> Self {
+        Self {
+            revision: Some(release.revision.clone()),
+            version: release.version.clone(),
+            subject: release.subject.clone(),
+            author: release.author.clone(),
+            committed_at: release.committed_at,
+            images: release.images.clone(),
+            ..self
         }
     }
 }
@@ -140,6 +104,8 @@ impl SetView {
             conditions: Vec::new(),
             source: SourceView::default(),
             release: None,
+            passed: Vec::new(),
+            promotable: Vec::new(),
             targets: Vec::new(),
             rollout: RolloutView::default(),
             plan_execution: None,
@@ -162,6 +128,13 @@ impl SetView {
             .targets
             .binary_search_by(|target| target.cluster.cmp(cluster));
         found.ok().map(|index| &self.targets[index])
+    }
+
+    /// The release that is wanted on `target` now, which may be an earlier one than the newest.
+    pub fn release_of(&self, target: &TargetView) -> Option<&str> {
+        let mut waves = self.rollout.waves.iter();
+        let wave = waves.find(|wave| Some(&wave.name) == target.wave.as_ref());
+        wave.map_or(&self.release, |wave| &wave.release).as_deref()
     }
 
     /// The condition of this type, if it is true.
@@ -201,11 +174,14 @@ impl SetView {
                 version: self.source.version.clone(),
                 passed_over: self.source.passed_over.clone(),
                 release: self.release.clone(),
+                images: self.source.images.clone(),
             },
             aggregated: self.aggregated(),
             plan_execution: self.plan_execution.clone(),
             plans: plans::summary(&self.targets),
-            waves: self.rollout.waves.iter().map(WaveView::status).collect(),
+            waves: self.rollout.wave_statuses(&self.targets),
+            releases: self.rollout.release_statuses(),
+            promotable: self.promotable.clone(),
             history: self.history.clone(),
             repairs: self.repairs(),
             targets: self.targets.iter().map(|target| target.status()).collect(),

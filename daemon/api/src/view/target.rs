@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use lockstep_model::{Drift, Hold, Member, PlanRun};
+use lockstep_model::{CheckRun, Drift, Hold, Member, PlanRun};
 
 use crate::{NamespacedName, Phase, Problem, TargetStatus};
 
@@ -12,6 +12,8 @@ use crate::{NamespacedName, Phase, Problem, TargetStatus};
 pub struct TargetView {
     /// The TargetCluster.
     pub cluster: NamespacedName,
+    /// The name of its wave, in a set that has any.
+    pub wave: Option<String>,
     /// Where the target stands.
     pub phase: Phase,
     /// Since when it has been in that phase.
@@ -22,12 +24,14 @@ pub struct TargetView {
     pub leaving: bool,
     /// What the sets that depend on this one can count on.
     pub readiness: Readiness,
-    /// Since when it has lacked the wanted release; `None` while it has it.
+    /// Since when it has lacked the wanted release and taken no other; `None` while it has it.
     pub behind_since: Option<Timestamp>,
     /// The newest revision known to give what it last applied in full.
     pub revision: Option<String>,
     /// The release that it last applied in full.
     pub release: Option<String>,
+    /// Where that stands among the set's releases.
+    pub order: Option<Timestamp>,
     /// When that was.
     pub last_sync: Option<Timestamp>,
     /// The objects of its inventory, with their health.
@@ -40,6 +44,8 @@ pub struct TargetView {
     pub notices: Arc<[String]>,
     /// The last runs of its plans, newest first.
     pub plans: Vec<PlanRun>,
+    /// How its wave's checks go.
+    pub checks: Vec<CheckRun>,
     /// The deletions that wait for approval.
     pub hold: Option<Hold>,
     /// The changes by others that are still there.
@@ -77,6 +83,7 @@ impl TargetView {
     pub fn pending(cluster: NamespacedName, since: Timestamp) -> Self {
         Self {
             cluster,
+            wave: None,
             phase: Phase::Pending,
             since,
             problem: None,
@@ -85,12 +92,14 @@ impl TargetView {
             behind_since: Some(since),
             revision: None,
             release: None,
+            order: None,
             last_sync: None,
             members: Arc::default(),
             errors: Arc::default(),
             warnings: Arc::default(),
             notices: Arc::default(),
             plans: Vec::new(),
+            checks: Vec::new(),
             hold: None,
             drift: Arc::default(),
             recent_drift: Arc::default(),
@@ -102,6 +111,7 @@ impl TargetView {
     pub fn status(&self) -> TargetStatus {
         TargetStatus {
             cluster: self.cluster.name.clone(),
+            wave: self.wave.clone(),
             phase: self.phase,
             reason: self
                 .problem

@@ -53,7 +53,10 @@ pub(super) fn of_set(before: &[Condition], after: &[Condition]) -> Vec<EventText
                 Some(EventText::warning(&Reason::PruneHeld, message))
             }
             (
-                ConditionType::Stalled | ConditionType::Drifted | ConditionType::ImportOutdated,
+                ConditionType::Stalled
+                | ConditionType::Drifted
+                | ConditionType::ImportOutdated
+                | ConditionType::ImageUnavailable,
                 ConditionStatus::True,
             ) => Some(EventText::warning(reason, message)),
             _ => of_pause(was, now),

@@ -10,8 +10,10 @@ use serde::Serialize;
 
 const MAX_TARGETS: usize = 100;
 /// With the rest, these keep a status under 100 KB whatever the names and messages are.
-const MAX_TARGETS_BYTES: usize = 55_000;
-const MAX_PLANS_BYTES: usize = 15_000;
+const MAX_LISTS_BYTES: usize = 70_000;
+const MAX_LIST_BYTES: usize = 12_000;
+/// The targets have this, and what the other lists leave.
+const MIN_TARGETS_BYTES: usize = 15_000;
 const MAX_TARGET_MESSAGE: usize = 400;
 pub(super) const MAX_MESSAGE: usize = 1000;
 
@@ -40,17 +42,11 @@ pub(super) fn of_set(
         .filter(|it| !status.repairs.contains(it));
     status.repairs.extend(earlier.cloned().collect::<Vec<_>>());
     status.repairs.truncate(Repair::KEPT);
-    let mut bytes = 0;
-    status.plans.retain(|run| {
-        bytes += json_size(run);
-        bytes <= MAX_PLANS_BYTES
-    });
     status
         .targets
         .sort_by_key(|target| urgency(target.phase, target.reason.is_some()));
     status.targets.truncate(MAX_TARGETS);
-    let mut bytes = 0;
-    status.targets.retain_mut(|target| {
+    for target in &mut status.targets {
         target
             .message
             .iter_mut()
@@ -62,10 +58,29 @@ pub(super) fn of_set(
         {
             carry_on_target(target, old);
         }
-        bytes += json_size(target);
-        bytes <= MAX_TARGETS_BYTES
-    });
+    }
+    let mut left = MAX_LISTS_BYTES - MIN_TARGETS_BYTES;
+    left -= fit(&mut status.history, MAX_LIST_BYTES);
+    left -= fit(&mut status.promotable, MAX_LIST_BYTES);
+    left -= fit(&mut status.plans, MAX_LIST_BYTES);
+    left -= fit(&mut status.releases, left.min(MAX_LIST_BYTES));
+    let share = left.min(MAX_LIST_BYTES) / status.waves.len().max(1) / 2;
+    for wave in &mut status.waves {
+        left -= fit(&mut wave.checks, share) + fit(&mut wave.approvable, share);
+    }
+    fit(&mut status.targets, left + MIN_TARGETS_BYTES);
     status
+}
+
+/// Cuts `list` to at most so many `bytes`, and returns how many it has then.
+fn fit<T: Serialize>(list: &mut Vec<T>, bytes: usize) -> usize {
+    let totals = list.iter().scan(0, |total, item| {
+        *total += json_size(item) + 1;
+        Some(*total)
+    });
+    let fitting: Vec<_> = totals.take_while(|total| *total <= bytes).collect();
+    list.truncate(fitting.len());
+    fitting.last().copied().unwrap_or_default()
 }
 
 /// The same for a cluster.
@@ -232,8 +247,20 @@ mod tests {
         full.conditions = vec![long.dated(&[], 1, Timestamp::now()); 7];
         let run = serde_json::json!({"name": "backup", "state": "Failed", "total": 50, "clusters": vec!["c".repeat(253); 20]});
         full.plans = vec![serde_json::from_value(run).unwrap(); 20];
+        let image = serde_json::json!({"name": "n".repeat(100), "repository": "r".repeat(100), "tag": "1", "digest": "d".repeat(71)});
+        let release = serde_json::json!({
+            "release": "r", "revision": "c", "images": vec![image; 10], "phase": "Queued",
+            "time": Timestamp::MIN, "startTime": Timestamp::MIN, "outcome": "Healthy", "total": 1,
+        });
+        let releases = serde_json::json!(vec![release; 20]);
+        full.releases = serde_json::from_value(releases.clone()).unwrap();
+        full.promotable = serde_json::from_value(releases.clone()).unwrap();
+        full.history = serde_json::from_value(releases).unwrap();
+        let wave = serde_json::json!({"name": "w", "phase": "Waiting", "total": 1, "ready": 0, "approvable": vec!["a".repeat(12); 100]});
+        full.waves = vec![serde_json::from_value(wave).unwrap(); 64];
         let written = of_set(full, &RootSyncSetStatus::default());
         assert!(!written.targets.is_empty() && !written.plans.is_empty());
+        assert!(!written.releases.is_empty() && !written.waves[63].approvable.is_empty());
         assert!(json_size(&written) < 100_000, "{}", json_size(&written));
     }
 }

@@ -8,25 +8,31 @@ use std::{
 use futures::future::{OptionFuture, join_all};
 use jiff::Timestamp;
 use lockstep_api::{
-    ConditionType, NamespacedName, PastRelease, Problem, RolloutView, RootSyncSet, SetView,
+    ConditionType, NamespacedName, PastRelease, Problem, Promotion, RolloutView, RootSyncSet,
+    SetView,
 };
 use lockstep_decide::{
     rollout::UnmetDependency,
     set::{
-        self as decide, FailureMemory, TargetFacts, TriggeredPlan, conditions,
+        self as decide, FailureMemory, Fleet, TargetFacts, TriggeredPlan, conditions,
         dependencies::{SourcePosition, first_unmet},
         duplicates,
         inventories::{self, PinLookup},
     },
     targets::{ChangeScope, Release as _},
 };
+use lockstep_fetch::Fetcher;
 use lockstep_release::BuildSpec;
 use lockstep_status::StatusStore;
 use tokio::sync::{Notify, watch};
 
 use super::{
-    dependencies::Dependencies, release::Origin, releases::Releases, source::SourceFollower,
+    dependencies::Dependencies,
+    inputs::Inputs,
+    probes::Prober,
+    release::{Origin, ReleaseSpecs},
     target_handle::TargetHandle,
+    waves::WaveReleases,
 };
 use crate::{
     assignment::Assignment,
@@ -39,7 +45,7 @@ use crate::{
 enum Event {
     /// Its spec, its clusters or its Secrets have changed.
     Assigned(Box<Assignment>),
-    /// A poll of its source has ended.
+    /// A poll has ended, or the set that it follows has news.
     Polled,
     /// A release has been built.
     Built,
@@ -55,8 +61,9 @@ enum Event {
 
 pub(super) struct SetController {
     assignment: Assignment,
-    source: SourceFollower,
-    releases: Releases,
+    inputs: Inputs,
+    releases: WaveReleases,
+    prober: Prober,
     dependencies: Dependencies,
     trigger: TriggeredPlan,
     failures: FailureMemory,
@@ -68,6 +75,8 @@ pub(super) struct SetController {
     trigger_files: Option<TriggerFiles>,
     history: Vec<PastRelease>,
     rollout: RolloutView,
+    /// What the sets that follow it can take.
+    passed: Vec<Promotion>,
     wake_at: Option<Timestamp>,
     spawner: Arc<TargetSpawner>,
     status: StatusStore,
@@ -76,7 +85,7 @@ pub(super) struct SetController {
 impl SetController {
     pub(super) fn new(
         assignment: Assignment,
-        source: SourceFollower,
+        fetcher: Fetcher,
         spawner: Arc<TargetSpawner>,
         status: StatusStore,
         trigger_files: Option<TriggerFiles>,
@@ -85,20 +94,23 @@ impl SetController {
             .as_ref()
             .filter(|_| assignment.set.spec.plan_execution.is_some());
         let stored = stored.and_then(|files| files.read(&assignment.set.key()));
+        let news = NewsQueue::default();
         let mut controller = Self {
             assignment: assignment.clone(),
-            source,
-            releases: Releases::new(spawner.metrics.clone()),
+            inputs: Inputs::new(fetcher.clone(), spawner.metrics.clone()),
+            releases: WaveReleases::new(spawner.metrics.clone()),
+            prober: Prober::new(fetcher, news.clone()),
             dependencies: Dependencies::default(),
             trigger: TriggeredPlan::new(assignment.reported_trigger.as_ref().or(stored.as_ref())),
             failures: FailureMemory::default(),
             targets: BTreeMap::new(),
-            news: NewsQueue::default(),
+            news,
             asked_to_catch_up: Arc::default(),
             asked_at: None,
             trigger_files,
             history: Vec::new(),
             rollout: RolloutView::default(),
+            passed: Vec::new(),
             wake_at: None,
             spawner,
             status,
@@ -133,7 +145,7 @@ impl SetController {
         Some(tokio::select! {
             () = self.spawner.shutdown.cancelled() => return None,
             Ok(()) = assignments.changed() => Event::Assigned(assignments.borrow_and_update().clone().into()),
-            () = self.source.polled() => Event::Polled,
+            () = self.inputs.changed(&self.assignment) => Event::Polled,
             () = self.releases.built() => Event::Built,
             () = self.dependencies.changed() => Event::Dependency,
             () = self.asked_to_catch_up.notified() => Event::AskedToCatchUp,
@@ -146,16 +158,15 @@ impl SetController {
     fn fold(&mut self, event: Event, now: Timestamp) -> bool {
         match event {
             Event::Assigned(assignment) => self.assign(*assignment, now),
-            Event::Polled => return self.request_releases(),
-            Event::Built => self.update_wanted(),
+            Event::Polled => return self.request_release(),
             Event::Dependency => return self.update_awaited(),
             Event::Targets(clusters) => return self.observe(&clusters, now),
             Event::AskedToCatchUp => {
                 self.asked_at = Some(now);
-                self.source.refresh();
+                self.inputs.refresh_source();
                 return false;
             }
-            Event::Deadline => {}
+            Event::Built | Event::Deadline => {}
         }
         true
     }
@@ -166,9 +177,13 @@ impl SetController {
             pauses.retain(|pause| pause.until > now);
         }
         let Assignment { set, data, .. } = &assignment;
-        self.source.follow(set, data);
+        self.inputs.follow(&assignment, &self.status);
         if set.sync_request() != self.assignment.set.sync_request() {
-            self.source.refresh();
+            self.inputs.refresh_source();
+            self.inputs.refresh_images();
+            self.targets
+                .values_mut()
+                .for_each(TargetHandle::retry_checks);
         }
         self.dependencies.follow(set, &self.status);
         self.trigger.accept(set, now);
@@ -189,11 +204,15 @@ impl SetController {
             builds.extend(builder.map(|builder| (key.clone(), (spec, builder.clone()))));
             self.targets.insert(key.clone(), target);
         }
-        self.releases.configure(set, data, builds);
+        self.releases.configure(ReleaseSpecs {
+            set: set.clone(),
+            data: data.clone(),
+            clusters: builds,
+        });
         self.assignment = assignment;
         self.read_inventories();
         // Even with no new release to ask for, the targets may be others.
-        self.update_wanted();
+        self.update_wanted(now);
     }
 
     /// Takes in the news of these clusters' targets, and returns whether it matters to others.
@@ -205,6 +224,7 @@ impl SetController {
             };
             match target.observe(now) {
                 ChangeScope::View => {
+                    target.measure(&self.assignment, &self.prober);
                     target.update_view(&self.assignment.set, &self.spawner.metrics, now);
                 }
                 wider => impact = impact.max(wider),
@@ -218,9 +238,9 @@ impl SetController {
 
     fn read_inventories(&mut self) {
         let facts = facts(&self.targets);
-        self.history = inventories::history(&facts);
-        self.source
-            .set_installed(inventories::installed_version(&facts));
+        self.history = inventories::history(&self.assignment.set, &facts);
+        self.inputs
+            .read_inventories(&self.assignment, &facts, &self.spawner.key);
         // Two addresses of one cluster show only in the UID of the inventory.
         let uids = facts.iter().filter_map(|target| {
             Some((
@@ -233,24 +253,18 @@ impl SetController {
         for (key, target) in &mut self.targets {
             target.set_duplicate(duplicates.remove(key));
         }
-        self.request_releases();
+        self.request_release();
     }
 
-    /// Says which release each wave is to have, and returns whether that is news.
-    fn request_releases(&mut self) -> bool {
-        // Every wave wants the same one, and `decide` says when it may have it.
-        let waves = self.assignment.set.spec.rollout.waves.len() + 1;
-        let changed = self.releases.request(vec![self.origin(); waves]);
-        if changed {
-            self.update_wanted();
-        }
-        changed
+    /// Says what the newest release is built from, and returns whether that is news.
+    fn request_release(&mut self) -> bool {
+        self.releases.request(self.origin())
     }
 
     /// What to build the release from, or why there is nothing if that is known.
     fn origin(&self) -> Result<Origin, Option<Problem>> {
         let Some(id) = &self.assignment.set.spec.pinned_release else {
-            return self.source.snapshot().map(Origin::Revision);
+            return self.inputs.ingredients().map(Origin::Revision);
         };
         match inventories::find_pinned(id, &facts(&self.targets)) {
             PinLookup::Searching => Err(None),
@@ -260,7 +274,10 @@ impl SetController {
     }
 
     /// Gives each target its wave's release, and tells the other sets on its cluster.
-    fn update_wanted(&mut self) {
+    fn update_wanted(&mut self, now: Timestamp) {
+        let targets = facts(&self.targets);
+        self.releases
+            .update(&fleet(&self.assignment, &targets), now);
         let set = &self.assignment.set;
         // A pinned set follows no source, so none must wait for it to reach a revision.
         let pinned = set
@@ -268,18 +285,13 @@ impl SetController {
             .pinned_release
             .as_ref()
             .map(|_| format!("pinned {}", set.key()));
-        let source = pinned.as_deref().unwrap_or(self.source.key());
+        let source = pinned.as_deref().unwrap_or(self.inputs.key());
         for (key, target) in &mut self.targets {
-            let wave = set
-                .spec
-                .rollout
-                .wave_of(&target.facts().cluster.metadata.labels);
-            target.set_wanted(self.releases.wanted_on(wave, key));
-            target.claim(
-                source,
-                self.releases.is_building(wave),
-                &self.asked_to_catch_up,
-            );
+            let (wanted, newest) = self.releases.on(target.facts().wave(set), key);
+            target.set_wanted(wanted, newest);
+            target.follow_checks(set, now);
+            let is_building = self.releases.newest().is_building();
+            target.claim(source, is_building, &self.asked_to_catch_up);
         }
         self.update_awaited();
     }
@@ -287,7 +299,7 @@ impl SetController {
     /// Tells those who asked once the source has been polled since. A pinned set has no need to.
     fn answer_catch_up(&mut self, now: Timestamp) {
         let is_pinned = self.assignment.set.spec.pinned_release.is_some();
-        let current_as_of = is_pinned.then_some(now).or(self.source.current_as_of());
+        let current_as_of = is_pinned.then_some(now).or(self.inputs.current_as_of());
         if let Some((asked_at, time)) = self.asked_at.zip(current_as_of) {
             self.targets
                 .values()
@@ -304,8 +316,9 @@ impl SetController {
             let release = target.facts().wanted.release();
             let position = release.filter(|_| set.spec.pinned_release.is_none());
             let position = position.map(|release| SourcePosition {
-                source: self.source.key(),
+                source: self.inputs.key(),
                 revision: release.revision(),
+                order: release.order,
             });
             let awaits = match cycle.clone() {
                 Some(problem) => Some(UnmetDependency {
@@ -320,25 +333,38 @@ impl SetController {
     }
 
     fn decide(&mut self, now: Timestamp) {
-        let (set, releases) = (&self.assignment.set, self.releases.ids());
         let finished = |trigger: &TriggeredPlan| trigger.status()?.finished_uid;
         let finished_before = finished(&self.trigger);
-        let decision = decide::decide(
-            set,
-            &releases,
-            &facts(&self.targets),
-            &mut self.trigger,
-            &mut self.failures,
-            now,
-        );
+        // A wave moves only forward, so this ends.
+        let decision = loop {
+            self.update_wanted(now);
+            let (set, targets) = (&self.assignment.set, facts(&self.targets));
+            let (releases, fleet) = (self.releases.of_waves(), fleet(&self.assignment, &targets));
+            let mut decision = decide::decide(
+                set,
+                &releases,
+                &targets,
+                &mut self.trigger,
+                &mut self.failures,
+                now,
+            );
+            if !self.releases.advance(&fleet, &decision.reports) {
+                self.releases.conclude(&fleet, &mut decision);
+                self.passed = self
+                    .releases
+                    .passed(&fleet, &decision.reports, &self.spawner.key);
+                break decision;
+            }
+        };
         if let Some((files, status)) = self.trigger_files.as_ref().zip(self.trigger.status())
             && status.finished_uid != finished_before
         {
-            files.write(&set.key(), &status);
+            files.write(&self.assignment.set.key(), &status);
         }
         (self.rollout, self.wake_at) = (decision.rollout, decision.wake_at);
         for (target, decision) in self.targets.values_mut().zip(decision.targets) {
             target.carry_out(decision, &self.assignment, &self.spawner.metrics, now);
+            target.measure(&self.assignment, &self.prober);
         }
     }
 
@@ -349,12 +375,14 @@ impl SetController {
             listing,
             ..
         } = &self.assignment;
-        let newest = self.releases.of_first_wave();
+        let newest = self.releases.newest().get();
         let mut view = SetView {
             set: Some(set.clone()),
             source: self
-                .source
-                .view(newest.and_then(|release| release.snapshot())),
+                .inputs
+                .view(newest.and_then(|release| release.summary())),
+            passed: self.passed.clone(),
+            promotable: self.inputs.promotable(),
             release: newest.and_then(|release| release.id()).map(str::to_owned),
             targets: self
                 .targets
@@ -388,6 +416,17 @@ fn has_ended_pause(set: &RootSyncSet, now: Timestamp) -> bool {
 
 fn facts(targets: &BTreeMap<NamespacedName, TargetHandle>) -> Vec<&TargetFacts<Release>> {
     targets.values().map(TargetHandle::facts).collect()
+}
+
+fn fleet<'a>(
+    assignment: &'a Assignment,
+    targets: &'a [&'a TargetFacts<Release>],
+) -> Fleet<'a, Release> {
+    Fleet {
+        set: &assignment.set,
+        targets,
+        is_followed: assignment.is_followed,
+    }
 }
 
 /// Logs a failure of the source when it begins to stall the set, and not on each poll.

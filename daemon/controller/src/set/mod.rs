@@ -6,19 +6,21 @@
 mod claim;
 mod controller;
 mod dependencies;
+mod inputs;
+mod probes;
 mod release;
 mod releases;
-mod source;
 mod target_handle;
+mod waves;
 
 use std::sync::Arc;
 
+use lockstep_fetch::Fetcher;
 use lockstep_status::StatusStore;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::controller::SetController;
-pub(crate) use self::source::SourceFollower;
 use crate::{assignment::Assignment, targets::TargetSpawner, trigger_files::TriggerFiles};
 
 /// A set's task. Dropping it ends the task, and those of its targets.
@@ -31,7 +33,7 @@ pub(crate) struct SetTask {
 impl SetTask {
     pub(crate) fn spawn(
         assignment: Assignment,
-        source: SourceFollower,
+        fetcher: Fetcher,
         targets: Arc<TargetSpawner>,
         status: StatusStore,
         trigger_files: Option<TriggerFiles>,
@@ -39,7 +41,7 @@ impl SetTask {
         // Made here and not in the task, so that all sets have made their claims on the clusters
         // before the fleet goes on.
         let controller =
-            SetController::new(assignment.clone(), source, targets, status, trigger_files);
+            SetController::new(assignment.clone(), fetcher, targets, status, trigger_files);
         let (assignment, assignments) = watch::channel(assignment);
         let task = AbortOnDropHandle::new(tokio::spawn(controller.run(assignments)));
         Self { assignment, task }

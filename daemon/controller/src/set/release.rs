@@ -7,14 +7,16 @@ use std::{
 };
 
 use futures::{FutureExt as _, future};
-use lockstep_api::{DataStore, NamespacedName, RootSyncSet};
-use lockstep_decide::targets::StoredRelease;
+use jiff::Timestamp;
+use lockstep_api::{DataStore, NamespacedName, ReleaseSummary, RootSyncSet};
+use lockstep_decide::{set::Wanted, targets::StoredRelease};
 use lockstep_fetch::Snapshot;
 use lockstep_metrics::Metrics;
+use lockstep_model::ResolvedImage;
 use lockstep_release::{Blueprint, BuildError, BuildSpec, BuiltObjects, BuiltRelease, release_id};
 use lockstep_sync::Cluster;
 
-use crate::targets::TargetReleaseBuilder;
+use crate::targets::{Release, TargetReleaseBuilder};
 
 /// How each cluster that the set stays on builds its part.
 pub(super) type ClusterBuilds =
@@ -32,9 +34,22 @@ pub(super) struct ReleaseSpecs {
 #[derive(Debug, Clone)]
 pub(super) enum Origin {
     /// A revision of the set's source, with the spec as it is.
-    Revision(Arc<Snapshot>),
+    Revision(Ingredients),
     /// What the inventories keep of the release with this id.
-    Pinned(String, Arc<BTreeMap<NamespacedName, StoredRelease>>),
+    Pinned(String, Arc<StoredParts>),
+    /// What they keep of a release that is on its way through the waves.
+    UnderWay(Arc<StoredParts>),
+}
+
+pub(super) type StoredParts = BTreeMap<NamespacedName, StoredRelease>;
+
+/// A revision, and the images to go with it.
+#[derive(Debug, Clone)]
+pub(super) struct Ingredients {
+    pub(super) snapshot: Arc<Snapshot>,
+    pub(super) images: Vec<ResolvedImage>,
+    /// When the last of them was first seen.
+    pub(super) seen_at: Timestamp,
 }
 
 #[derive(Debug, Clone)]
@@ -69,8 +84,41 @@ impl SetRelease {
     /// The files that it was built from.
     pub(super) fn snapshot(&self) -> Option<&Snapshot> {
         match &self.request.origin {
-            Origin::Revision(snapshot) => Some(snapshot),
-            Origin::Pinned(..) => self.parts.values().flatten().next().map(|it| &*it.snapshot),
+            Origin::Revision(ingredients) => Some(&ingredients.snapshot),
+            _ => self.parts.values().flatten().next().map(|it| &*it.snapshot),
+        }
+    }
+
+    /// What it was made from.
+    pub(super) fn summary(&self) -> Option<ReleaseSummary> {
+        let snapshot = self.snapshot()?;
+        let blueprint = self.parts.values().flatten().next().map(|it| &it.blueprint);
+        let commit = snapshot.commit.as_ref();
+        Some(ReleaseSummary {
+            id: self.id().unwrap_or_default().to_owned(),
+            revision: snapshot.revision.to_string(),
+            version: blueprint
+                .map_or(&snapshot.version, |it| &it.version)
+                .clone(),
+            subject: commit.map(|commit| commit.subject.clone()),
+            author: commit.map(|commit| commit.author.clone()),
+            committed_at: commit.and_then(|commit| commit.time),
+            images: blueprint
+                .map(|it| it.spec.images().to_vec())
+                .unwrap_or_default(),
+        })
+    }
+
+    /// Its part for `cluster`.
+    pub(super) fn on(&self, cluster: &NamespacedName, order: Option<Timestamp>) -> Wanted<Release> {
+        match (self.parts.get(cluster), &self.id) {
+            (Some(Ok(part)), Some(id)) => Wanted::Built(Release {
+                id: id.clone(),
+                order,
+                built: part.clone(),
+            }),
+            (Some(Err(error)), _) => Wanted::Broken(error.problem().clone()),
+            _ => Wanted::Unknown,
         }
     }
 }
@@ -96,16 +144,23 @@ impl Request {
             data,
             clusters,
         } = &*self.specs;
-        let mut builds = Vec::new();
+        let (mut builds, images) = match &self.origin {
+            Origin::Revision(ingredients) => (Vec::new(), ingredients.images.clone()),
+            _ => Default::default(),
+        };
+        let mut with_images = BuildSpec::with_images(&images);
         for (key, (spec, builder)) in clusters {
             let build = match (&self.origin, spec) {
-                (Origin::Pinned(_, stored), _) => match stored.get(key) {
-                    Some(stored) => builder.rebuild(stored, data).boxed(),
-                    None => continue,
-                },
+                (Origin::Pinned(_, stored) | Origin::UnderWay(stored), _) => {
+                    let is_return = matches!(self.origin, Origin::Pinned(..));
+                    match stored.get(key) {
+                        Some(stored) => builder.rebuild(stored, is_return, data).boxed(),
+                        None => continue,
+                    }
+                }
                 (Origin::Revision(_), Err(error)) => future::err(error.clone()).boxed(),
-                (Origin::Revision(snapshot), Ok(spec)) => {
-                    let blueprint = Blueprint::of_set(set, snapshot, spec.clone());
+                (Origin::Revision(Ingredients { snapshot, .. }), Ok(spec)) => {
+                    let blueprint = Blueprint::of_set(set, snapshot, with_images(spec));
                     builder.build(blueprint, snapshot.clone(), data).boxed()
                 }
             };
@@ -115,7 +170,7 @@ impl Request {
         metrics.stage("build", started.elapsed());
         let mut digests = parts.values().flatten().map(|it| &*it.digest).peekable();
         let id = digests.peek().is_some().then(|| match &self.origin {
-            Origin::Revision(_) => release_id(digests).into(),
+            Origin::Revision(_) | Origin::UnderWay(_) => release_id(digests).into(),
             Origin::Pinned(id, _) => id.as_str().into(),
         });
         let unimported = parts.values().flatten().flat_map(|it| it.unimported());
@@ -132,7 +187,9 @@ impl PartialEq for Request {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.specs, &other.specs)
             && match (&self.origin, &other.origin) {
-                (Origin::Revision(one), Origin::Revision(other)) => Arc::ptr_eq(one, other),
+                (Origin::Revision(one), Origin::Revision(other)) => {
+                    Arc::ptr_eq(&one.snapshot, &other.snapshot) && one.images == other.images
+                }
                 (Origin::Pinned(_, one), Origin::Pinned(_, other)) => one == other,
                 _ => false,
             }

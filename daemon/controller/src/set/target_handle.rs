@@ -14,7 +14,10 @@ use lockstep_model::{Policy, Record};
 use lockstep_release::set_id;
 use tokio::sync::Notify;
 
-use super::claim::SetClaim;
+use super::{
+    claim::SetClaim,
+    probes::{Prober, Probes},
+};
 use crate::{
     assignment::{Assignment, Placement},
     news::NewsQueue,
@@ -31,6 +34,7 @@ pub(super) struct TargetHandle {
     /// There is none without a client for the cluster.
     task: Option<(TargetTask, TargetReleaseBuilder)>,
     claim: Option<SetClaim>,
+    probes: Probes,
     view: TargetViewBuilder,
     /// The last record of an earlier task.
     remembered: Option<Arc<Record>>,
@@ -57,6 +61,7 @@ impl TargetHandle {
             policy: Arc::default(),
             task: None,
             claim: None,
+            probes: Probes::default(),
             view,
             remembered,
             outdated: true,
@@ -117,12 +122,17 @@ impl TargetHandle {
             .as_ref()
             .map(|(task, _)| task.state())
             .unwrap_or_default();
-        let impact = state.impact(&self.facts.state);
+        let mut impact = state.impact(&self.facts.state);
         self.facts.observe(state, now);
+        let before = self.facts.checks.gist();
+        self.probes.collect(&mut self.facts.checks, now);
+        if self.facts.checks.gist() != before {
+            impact = impact.max(ChangeScope::Rollout);
+        }
         self.outdated |= impact != ChangeScope::View;
         if self
             .facts
-            .wanted
+            .newest
             .release()
             .is_some_and(|it| it.built.objects.vary())
         {
@@ -135,8 +145,24 @@ impl TargetHandle {
         self.outdated |= replace(&mut self.facts.duplicate, duplicate);
     }
 
-    pub(super) fn set_wanted(&mut self, wanted: Wanted<Release>) {
+    pub(super) fn set_wanted(&mut self, wanted: Wanted<Release>, newest: Wanted<Release>) {
         self.outdated |= replace(&mut self.facts.wanted, wanted);
+        self.outdated |= replace(&mut self.facts.newest, newest);
+    }
+
+    pub(super) fn follow_checks(&mut self, set: &RootSyncSet, now: Timestamp) {
+        let before = self.facts.checks.gist();
+        self.facts.follow_checks(set, now);
+        self.outdated |= self.facts.checks.gist() != before;
+    }
+
+    pub(super) fn retry_checks(&mut self) {
+        self.facts.checks.retry();
+    }
+
+    /// Has the measurements taken that its checks ask for.
+    pub(super) fn measure(&mut self, assignment: &Assignment, prober: &Prober) {
+        self.probes.update(&self.facts, assignment, prober);
     }
 
     /// Returns whether that is news.
@@ -159,7 +185,7 @@ impl TargetHandle {
 
     fn update_claim(&mut self) {
         if let Some((claim, (task, _))) = self.claim.as_mut().zip(self.task.as_ref()) {
-            claim.update(&self.facts.wanted, task.rendered().as_deref());
+            claim.update(&self.facts.newest, task.rendered().as_deref());
         }
     }
 

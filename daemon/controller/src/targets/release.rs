@@ -18,6 +18,8 @@ use lockstep_sync::Cluster;
 pub struct Release {
     /// The id of the set's release that this is a part of.
     pub id: Arc<str>,
+    /// Where that release stands among the set's.
+    pub order: Option<Timestamp>,
     /// This cluster's part.
     pub built: Arc<BuiltRelease>,
 }
@@ -37,6 +39,10 @@ impl decide::Release for Release {
 
     fn seen_at(&self) -> Timestamp {
         self.built.snapshot.seen_at
+    }
+
+    fn order(&self) -> Option<Timestamp> {
+        self.order
     }
 }
 
@@ -67,10 +73,11 @@ impl TargetReleaseBuilder {
             .await
     }
 
-    /// Opens a stored release, fetches its revision and builds it.
+    /// Opens a stored release, fetches its revision and builds it, to go back to or else to go on with.
     pub(crate) async fn rebuild(
         &self,
         stored: &StoredRelease,
+        is_return: bool,
         data: &DataStore,
     ) -> Result<Arc<BuiltRelease>, BuildError> {
         let mut blueprint = self.open(&stored.holder, &stored.info)?;
@@ -84,7 +91,7 @@ impl TargetReleaseBuilder {
         }
         self.0
             .builder
-            .fetch_and_build(blueprint, self.environment(data))
+            .fetch_and_build(blueprint, is_return, self.environment(data))
             .await
     }
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use lockstep_api::{OnFailure, Problem, Reason, listed};
-use lockstep_model::{Record, Rejection, ReleaseOutcome, ReleaseRecord, Survivors};
+use lockstep_model::{Record, Rejection, ReleaseRecord, Survivors};
 
 use super::{
-    fleet::{Fallback, RolloutInput, RolloutTarget},
+    fleet::{CheckStanding, Fallback, RolloutInput, RolloutTarget},
     wave::WaveTargets,
 };
 use crate::targets::ReleaseProgress;
@@ -17,6 +17,8 @@ pub(super) struct Rollback<'a> {
     release: &'a str,
     pinned: bool,
     rejected: Option<Problem>,
+    /// Set when a person has rejected it, and the clusters that have it are to keep it.
+    stopped: Option<Problem>,
     /// The ids under which the rejected release reached clusters. There are several when a cluster
     /// with inputs of its own joined on the way.
     aliases: BTreeSet<&'a str>,
@@ -37,12 +39,16 @@ impl<'a> Rollback<'a> {
                 .map(|current| &*current.release.id)
                 .or(target.rejection().map(|rejection| &*rejection.release))
         });
+        let is_listed = fleet.rejected.iter().any(|id| **id == *release);
+        let stopped = (is_listed && !fleet.pinned && !is_complete(waves))
+            .then(|| Problem::new(Reason::Rejected, format!("release {release} was rejected")));
         Self {
             release,
             pinned: fleet.pinned,
             rejected: rolls_back
-                .then(|| reason_to_reject(release, waves))
+                .then(|| reason_to_reject(release, waves, stopped.is_some()))
                 .flatten(),
+            stopped,
             aliases: their_ids.chain([release]).collect(),
         }
     }
@@ -52,24 +58,42 @@ impl<'a> Rollback<'a> {
         self.rejected.as_ref()
     }
 
+    /// Why the wanted release goes no further, whatever its waves say.
+    pub(super) fn barrier(&self) -> Option<&Problem> {
+        self.rejected.as_ref().or(self.stopped.as_ref())
+    }
+
+    /// Whether the release is rolled back because of `wave`.
+    pub(super) fn is_caused_by(&self, wave: &WaveTargets<'_, '_>) -> bool {
+        self.rejected.is_some() && wave.active().any(|it| failure_of(it, true).is_some())
+    }
+
     /// A pinned release skips the gates on a cluster where it was healthy.
     pub(super) fn is_exempt(&self, target: &RolloutTarget<'_>) -> bool {
         self.pinned && target.healthy().any(|past| target.wants(past))
     }
 
     /// The target's own last good release, if it has to return to it or its cluster has lost it.
-    pub(super) fn own_fallback(&self, target: &RolloutTarget<'a>) -> Option<Fallback<'a>> {
+    /// `rolled_back` has the releases that any wave is giving up, which this one may have passed.
+    pub(super) fn own_fallback(
+        &self,
+        target: &RolloutTarget<'a>,
+        rolled_back: &[&str],
+    ) -> Option<Fallback<'a>> {
         let record = target.record?;
+        let is_bad = |past: &ReleaseRecord| {
+            is_rejected(record, past) || rolled_back.contains(&&*past.release.id)
+        };
         let rejection = self.rejection(target);
         let good = target.healthy().find(|past| {
             let newly_rejected = rejection.is_some() && target.wants(past);
-            !newly_rejected && !is_rejected(record, past)
+            !newly_rejected && !is_bad(past)
         })?;
         let is_due = match record.current() {
             Some(current) => {
                 let returning = current.applied_at.is_none()
                     && current.release.input_digest == good.release.input_digest;
-                rejection.is_some() || is_rejected(record, current) || returning
+                rejection.is_some() || is_bad(current) || returning
             }
             None => matches!(
                 record.survivors(),
@@ -151,8 +175,13 @@ fn is_rejected(record: &Record, past: &ReleaseRecord) -> bool {
         .any(|rejection| rejection.input_digest == past.release.input_digest)
 }
 
-/// A release is rejected when too many of a wave fail at it, or an inventory says that they did.
-fn reason_to_reject(release: &str, waves: &[WaveTargets<'_, '_>]) -> Option<Problem> {
+/// A release is rejected when too many of a wave fail at it, an inventory says that they did, or
+/// a person says so.
+fn reason_to_reject(
+    release: &str,
+    waves: &[WaveTargets<'_, '_>],
+    by_person: bool,
+) -> Option<Problem> {
     let under_way = !is_complete(waves);
     let failed = waves.iter().find_map(|wave| {
         let failed_targets = || {
@@ -170,7 +199,8 @@ fn reason_to_reject(release: &str, waves: &[WaveTargets<'_, '_>]) -> Option<Prob
     let mut rejections = targets(waves)
         .filter_map(|target| target.record)
         .flat_map(|record| &record.rejections);
-    let cause = failed.or_else(|| {
+    let cause = failed.or_else(|| by_person.then(|| ": it was rejected".to_owned()));
+    let cause = cause.or_else(|| {
         rejections
             .any(|rejection| rejection.release == release)
             .then(String::new)
@@ -206,11 +236,12 @@ fn is_complete(waves: &[WaveTargets<'_, '_>]) -> bool {
             .filter(|target| target.has_other_healthy_release());
         let reachable =
             upgraded.filter(|target| !matches!(target.progress, ReleaseProgress::Unreachable(_)));
-        let unproven = reachable.filter(|target| {
-            !target
+        let unproven = reachable.filter(|target| match target.checks {
+            CheckStanding::Failed { is_late, .. } => !is_late,
+            _ => !target
                 .healthy()
                 .next()
-                .is_some_and(|past| target.wants(past))
+                .is_some_and(|past| target.wants(past)),
         });
         unproven.count() <= wave.max_failed()
     };
@@ -218,14 +249,10 @@ fn is_complete(waves: &[WaveTargets<'_, '_>]) -> bool {
 }
 
 impl<'a> RolloutTarget<'a> {
-    fn wants(&self, past: &ReleaseRecord) -> bool {
-        self.digest == Some(&*past.release.input_digest)
-    }
-
     /// The releases that were healthy here, newest first.
     fn healthy(&self) -> impl Iterator<Item = &'a ReleaseRecord> + use<'a> {
         let releases = self.record.into_iter().flat_map(|record| &record.releases);
-        releases.filter(|past| past.outcome == ReleaseOutcome::Healthy)
+        releases.filter(|past| past.is_good())
     }
 
     fn has_other_healthy_release(&self) -> bool {

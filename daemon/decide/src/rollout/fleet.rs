@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lockstep_api::{Approval, NamespacedName, Problem, Rollout};
+use lockstep_api::{Approval, NamespacedName, Problem, Rollout, Text};
 use lockstep_model::{Record, Rejection, ReleaseRecord};
 
 use crate::targets::ReleaseProgress;
@@ -12,8 +12,10 @@ use crate::targets::ReleaseProgress;
 pub struct RolloutInput<'a> {
     /// How releases are to spread.
     pub rollout: &'a Rollout,
-    /// The id of the release that each wave wants, and last that of the clusters in no wave.
-    pub releases: &'a [&'a str],
+    /// The release that each wave wants, and last that of the clusters in no wave.
+    pub releases: &'a [WaveRelease<'a>],
+    /// The ids of the releases that people have rejected.
+    pub rejected: &'a [Text],
     /// What people have consented to.
     pub approvals: &'a [Approval],
     /// Whether a person pinned the release.
@@ -22,6 +24,36 @@ pub struct RolloutInput<'a> {
     pub targets: Vec<RolloutTarget<'a>>,
     /// Where the wanted release has failed, also on clusters that are no longer targets.
     pub failures: &'a BTreeMap<NamespacedName, KnownFailure>,
+}
+
+/// The release that one wave wants.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct WaveRelease<'a> {
+    /// Its id; empty while there is none.
+    pub id: &'a str,
+    /// Whether it has passed the waves before, so that they need not want it any more.
+    pub is_cleared: bool,
+}
+
+/// How a wave's checks go on one target.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum CheckStanding {
+    /// There are none, or all have passed or been overruled.
+    Done,
+    /// One is being measured, or gets nothing to judge by.
+    Open {
+        /// Which, and how it goes.
+        problem: Problem,
+        /// Whether it has been inconclusive for so long that a later release should be tried.
+        is_overdue: bool,
+    },
+    /// One has failed.
+    Failed {
+        /// Which, with the value and the bound.
+        problem: Problem,
+        /// Whether it began when the soak was over.
+        is_late: bool,
+    },
 }
 
 /// A failure of the wanted release on one cluster.
@@ -44,6 +76,8 @@ pub struct RolloutTarget<'a> {
     pub digest: Option<&'a str>,
     /// Where it stands with that release.
     pub progress: ReleaseProgress,
+    /// How its wave's checks go with that release.
+    pub checks: CheckStanding,
     /// Whether it has been sent for that release. From then on no gate stops it.
     pub started: bool,
     /// Its history, once that has been read.
@@ -88,4 +122,11 @@ pub struct Fallback<'a> {
     pub record: &'a ReleaseRecord,
     /// What to note in the inventory first, so that the bad release is not tried again.
     pub rejection: Option<Rejection>,
+}
+
+impl RolloutTarget<'_> {
+    /// Whether `past` is its part of the wanted release.
+    pub(super) fn wants(&self, past: &ReleaseRecord) -> bool {
+        self.digest == Some(&*past.release.input_digest)
+    }
 }

@@ -5,20 +5,23 @@
 
 mod fallback;
 mod fleet;
-#[cfg(test)]
-mod simulation;
+mod report;
 #[cfg(test)]
 mod tests;
 mod wave;
 mod window;
 
 use jiff::Timestamp;
-use lockstep_api::{RolloutView, WaveState};
+use lockstep_api::{Problem, Reason, RolloutView, WaveState};
 
-pub use self::fleet::{
-    Fallback, KnownFailure, RolloutInput, RolloutTarget, RolloutVerdict, UnmetDependency,
-};
 use self::{fallback::Rollback, wave::WaveTargets, window::Windows};
+pub use self::{
+    fleet::{
+        CheckStanding, Fallback, KnownFailure, RolloutInput, RolloutTarget, RolloutVerdict,
+        UnmetDependency, WaveRelease,
+    },
+    report::{Outlook, WaveReport},
+};
 use crate::targets::ReleaseProgress;
 
 /// Who may take its release now, and how far the waves are.
@@ -28,6 +31,8 @@ pub struct RolloutDecision<'a> {
     pub verdicts: Vec<RolloutVerdict<'a>>,
     /// How far the rollout is.
     pub view: RolloutView,
+    /// One for each wave, and one for the clusters in none if there are any.
+    pub reports: Vec<WaveReport>,
     /// When the time alone may change the decision.
     pub wake_at: Option<Timestamp>,
 }
@@ -38,11 +43,17 @@ pub fn decide<'a>(fleet: &RolloutInput<'a>, now: Timestamp) -> RolloutDecision<'
     let mut decision = RolloutDecision {
         verdicts: vec![RolloutVerdict::Wait; fleet.targets.len()],
         view: RolloutView::default(),
+        reports: Vec::new(),
         wake_at: windows.next_change(),
     };
     // How a release fares says nothing of another, so each goes through its own waves.
-    for waves in wave::group(fleet).chunk_by(|one, next| one.release == next.release) {
-        decision.add_release(fleet, waves, &windows, now);
+    let waves = wave::group(fleet);
+    let releases = waves.chunk_by(|one, next| one.release == next.release);
+    let releases: Vec<_> = releases.map(|it| (it, Rollback::new(fleet, it))).collect();
+    let rolled_back = releases.iter().filter(|(_, it)| it.rejected().is_some());
+    let rolled_back: Vec<_> = rolled_back.map(|(waves, _)| waves[0].release).collect();
+    for (waves, rollback) in &releases {
+        decision.add_release(fleet, waves, (rollback, &rolled_back), &windows, now);
     }
     decision
 }
@@ -53,15 +64,23 @@ impl<'a> RolloutDecision<'a> {
         &mut self,
         fleet: &RolloutInput<'a>,
         waves: &[WaveTargets<'_, 'a>],
+        (rollback, rolled_back): (&Rollback<'a>, &[&str]),
         windows: &Windows<'_>,
         now: Timestamp,
     ) {
-        let rollback = Rollback::new(fleet, waves);
         // The first wave that has not passed holds all that come after it.
-        let mut barrier = rollback.rejected().cloned();
+        let mut barrier = rollback.barrier().cloned();
         self.view.halted = self.view.halted.take().or_else(|| barrier.clone());
+        if !waves[0].is_cleared && barrier.is_none() {
+            let message = "the waves before have not passed this release";
+            barrier = Some(Problem::new(Reason::WaitingForWave, message));
+        }
         for (position, wave) in waves.iter().enumerate() {
-            let state = wave.state(fleet, barrier.is_some(), now);
+            let state = if rollback.is_caused_by(wave) {
+                WaveState::Failed
+            } else {
+                wave.state(fleet, barrier.is_some(), now)
+            };
             let mut gate = wave.gate(state, barrier.clone());
             let borrowed =
                 std::cell::LazyCell::new(|| rollback.borrowed_fallback(&waves[position..]));
@@ -81,10 +100,15 @@ impl<'a> RolloutDecision<'a> {
                 self.verdicts[index] = why.map_or(RolloutVerdict::Go, |why| RolloutVerdict::Hold {
                     why,
                     instead: rollback
-                        .own_fallback(target)
+                        .own_fallback(target, rolled_back)
                         .or_else(|| fallback::may_borrow(target).then(|| borrowed.clone())?),
                 });
             }
+            let failure = rollback.barrier().cloned();
+            let failure =
+                failure.or_else(|| wave.barrier(state).filter(|_| state == WaveState::Failed));
+            self.reports
+                .push(WaveReport::new(wave, state, failure, &self.verdicts));
             self.add_wave(wave, state);
             barrier = barrier.or_else(|| wave.barrier(state));
         }

@@ -7,7 +7,7 @@ use lockstep_model::{Record, Rejection, ReleaseOutcome};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::fixtures::{at, past};
+use crate::fixtures::{at, cleared, past};
 
 struct Spoke {
     key: NamespacedName,
@@ -82,7 +82,7 @@ struct Scene {
     approvals: Vec<Approval>,
     pinned: bool,
     failures: BTreeMap<NamespacedName, KnownFailure>,
-    releases: [&'static str; 3],
+    releases: [WaveRelease<'static>; 3],
     now: i64,
 }
 
@@ -98,7 +98,7 @@ fn scene(a_settings: &Value, on_failure: &str, spokes: &str) -> Scene {
         approvals: Vec::new(),
         pinned: false,
         failures: BTreeMap::new(),
-        releases: ["new"; 3],
+        releases: [cleared("new"); 3],
         now: 1000,
     }
 }
@@ -110,6 +110,7 @@ impl Scene {
             labels: &spoke.labels,
             digest: Some(spoke.digest),
             progress: spoke.progress.clone(),
+            checks: CheckStanding::Done,
             started: spoke
                 .record
                 .current()
@@ -121,6 +122,7 @@ impl Scene {
         let fleet = RolloutInput {
             rollout: &self.rollout,
             releases: &self.releases,
+            rejected: &[],
             approvals: &self.approvals,
             pinned: self.pinned,
             targets: targets.collect(),
@@ -408,7 +410,7 @@ fn a_wave_is_held_only_by_the_waves_that_want_its_release() {
         ),
     ] {
         let mut scene = scene(&json!({}), on_failure, "a:failed b:behind c:behind");
-        scene.releases = releases;
+        scene.releases = releases.map(cleared);
         assert_eq!(scene.verdicts(), expected, "{on_failure} {releases:?}");
     }
 }

@@ -9,21 +9,21 @@ use lockstep_api::{
 };
 
 use super::{
-    fleet::{RolloutInput, RolloutTarget},
+    fleet::{CheckStanding, RolloutInput, RolloutTarget, WaveRelease},
     window::Windows,
 };
 use crate::targets::ReleaseProgress;
-
-/// The name under which the clusters that no wave selects are shown. No wave can have it.
-const REST: &str = "(rest)";
 
 /// A wave with its targets, each with its index in the fleet.
 #[derive(Debug)]
 pub(super) struct WaveTargets<'f, 'a> {
     /// `None` for the clusters that no wave selects, which go last and all at once.
     spec: Option<&'a Wave>,
+    name: &'a str,
     /// The id of the release that it wants.
     pub(super) release: &'a str,
+    /// Whether that has passed the waves before.
+    pub(super) is_cleared: bool,
     /// Whether the set defines any wave.
     staged: bool,
     pub(super) targets: Vec<(usize, &'f RolloutTarget<'a>)>,
@@ -34,15 +34,16 @@ pub(super) struct WaveTargets<'f, 'a> {
 /// Puts each target into the first wave that selects it.
 pub(super) fn group<'f, 'a>(fleet: &'f RolloutInput<'a>) -> Vec<WaveTargets<'f, 'a>> {
     let specs = &fleet.rollout.waves;
-    let wave = |(spec, &release)| WaveTargets {
-        spec,
-        release,
+    let wave = |(position, release): (usize, &WaveRelease<'a>)| WaveTargets {
+        spec: specs.get(position),
+        name: fleet.rollout.name_of(position),
+        release: release.id,
+        is_cleared: release.is_cleared,
         staged: !specs.is_empty(),
         targets: Vec::new(),
         failures: BTreeMap::new(),
     };
-    let specs_and_rest = specs.iter().map(Some).chain([None]);
-    let mut waves: Vec<_> = specs_and_rest.zip(fleet.releases).map(wave).collect();
+    let mut waves: Vec<_> = fleet.releases.iter().enumerate().map(wave).collect();
     for (cluster, failure) in fleet.failures {
         let wave = &mut waves[fleet.rollout.wave_of(&failure.labels)];
         wave.failures.insert(cluster, &failure.problem);
@@ -67,10 +68,6 @@ pub(super) fn group<'f, 'a>(fleet: &'f RolloutInput<'a>) -> Vec<WaveTargets<'f, 
 }
 
 impl<'f, 'a> WaveTargets<'f, 'a> {
-    pub(super) fn name(&self) -> &str {
-        self.spec.map_or(REST, |wave| &wave.name)
-    }
-
     /// The targets that are waited for: all but the paused ones.
     pub(super) fn active(&self) -> impl Iterator<Item = &'f RolloutTarget<'a>> + Clone {
         self.targets
@@ -150,6 +147,27 @@ impl<'f, 'a> WaveTargets<'f, 'a> {
         !approved && self.targets.iter().any(|(_, target)| lacks(target))
     }
 
+    /// When the last of its ready clusters became so.
+    pub(super) fn ready_since(&self) -> Option<Timestamp> {
+        let times = self.targets.iter().filter_map(|(_, it)| match it.progress {
+            ReleaseProgress::Ready(since) => Some(since),
+            _ => None,
+        });
+        times.max()
+    }
+
+    /// The ready clusters that have a check to pass. A paused one counts, as its health does.
+    fn open_checks(&self) -> impl Iterator<Item = (&'a NamespacedName, &'f Problem)> {
+        self.targets
+            .iter()
+            .filter_map(|&(_, it)| match (&it.progress, &it.checks) {
+                (ReleaseProgress::Ready(_), CheckStanding::Open { problem, .. }) => {
+                    Some((it.cluster, problem))
+                }
+                _ => None,
+            })
+    }
+
     /// How far the wave is. It is `barred` when an earlier one has not passed.
     pub(super) fn state(
         &self,
@@ -157,10 +175,6 @@ impl<'f, 'a> WaveTargets<'f, 'a> {
         barred: bool,
         now: Timestamp,
     ) -> WaveState {
-        let ready_since = self.targets.iter().filter_map(|(_, it)| match it.progress {
-            ReleaseProgress::Ready(since) => Some(since),
-            _ => None,
-        });
         if barred {
             WaveState::Waiting
         } else if self.failures.len() > self.max_failed() {
@@ -170,20 +184,24 @@ impl<'f, 'a> WaveTargets<'f, 'a> {
         } else if self.is_under_way() || self.too_many_unreachable() || !self.has_evidence() {
             WaveState::Rolling
         } else {
-            let soaked = ready_since.max().filter(|_| !self.soak().is_zero());
+            let soaked = self.ready_since().filter(|_| !self.soak().is_zero());
             let soaked =
                 soaked.map(|since| since.checked_add(self.soak()).unwrap_or(Timestamp::MAX));
-            soaked
-                .filter(|until| *until > now)
-                .map_or(WaveState::Passed, |until| WaveState::Soaking { until })
+            match soaked.filter(|until| *until > now) {
+                Some(until) => WaveState::Soaking { until },
+                None if self.open_checks().next().is_some() => WaveState::Checking,
+                None => WaveState::Passed,
+            }
         }
     }
 
     /// Why the waves after this one have to wait.
     pub(super) fn barrier(&self, state: WaveState) -> Option<Problem> {
-        let name = self.name();
+        let name = self.name;
         let waiting =
             |what: String| Problem::new(Reason::WaitingForWave, format!("wave {name} {what}"));
+        let mut checks = self.open_checks();
+        let inconclusive = checks.find(|(_, it)| it.reason == Reason::CheckInconclusive);
         Some(match state {
             WaveState::Passed | WaveState::Waiting => return None,
             WaveState::Failed => Problem::new(
@@ -191,6 +209,12 @@ impl<'f, 'a> WaveTargets<'f, 'a> {
                 format!("wave {name} failed on {}", causes(&self.failures)),
             ),
             WaveState::NeedsApproval => waiting("needs approval".into()),
+            WaveState::Soaking { .. } | WaveState::Checking
+                if let Some((cluster, why)) = inconclusive =>
+            {
+                waiting(format!("is held on {}: {}", cluster.name, why.message))
+            }
+            WaveState::Checking => waiting("has checks to pass".into()),
             WaveState::Soaking { until } => waiting(format!("soaks until {until:.0}")),
             WaveState::Rolling if self.too_many_unreachable() => waiting(format!(
                 "cannot reach {}",
@@ -208,7 +232,7 @@ impl<'f, 'a> WaveTargets<'f, 'a> {
 
     /// What lets this wave's own targets start.
     pub(super) fn gate(&self, state: WaveState, barrier: Option<Problem>) -> Gate {
-        let name = self.name();
+        let name = self.name;
         let unread = || {
             self.with(|progress| *progress == ReleaseProgress::Unknown)
                 .next()
@@ -245,7 +269,9 @@ impl<'f, 'a> WaveTargets<'f, 'a> {
 
     pub(super) fn view(&self, state: WaveState) -> Option<WaveView> {
         self.staged.then(|| WaveView {
-            name: self.name().to_owned(),
+            name: self.name.to_owned(),
+            release: (!self.release.is_empty()).then(|| self.release.to_owned()),
+            approvable: Vec::new(),
             clusters: self
                 .targets
                 .iter()

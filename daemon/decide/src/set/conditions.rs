@@ -38,7 +38,8 @@ pub fn of(
                 .imported
                 .as_ref()
                 .map(|_| import_outdated(view)),
-        );
+        )
+        .chain(image_unavailable(view));
     dated(conditions, view, before, now)
 }
 
@@ -230,6 +231,17 @@ fn import_outdated(view: &SetView) -> UndatedCondition {
     let changes = listed(&view.unimported, "; ");
     let message = format!("{changes}; that has no effect until `lockstep import` is run again");
     UndatedCondition::new(Of::ImportOutdated, true, Reason::ImportOutdated, message)
+}
+
+/// There is none for a set that follows no image.
+fn image_unavailable(view: &SetView) -> Option<UndatedCondition> {
+    let images = &view.source.image_problems;
+    let problems = || images.iter().filter_map(|(_, problem)| problem.as_ref());
+    let reason = problems().next().map(|it| it.reason);
+    let message = listed(problems().map(|it| &it.message), "; ");
+    let (is_so, reason) = (reason.is_some(), reason.unwrap_or(Reason::ImagesCurrent));
+    (!images.is_empty())
+        .then(|| UndatedCondition::new(Of::ImageUnavailable, is_so, reason, message))
 }
 
 fn prune_held(view: &SetView) -> UndatedCondition {

@@ -10,7 +10,7 @@ use super::{
     trigger::TriggeredPlan,
 };
 use crate::{
-    rollout::{self, Fallback, RolloutInput, RolloutVerdict},
+    rollout::{self, Fallback, RolloutInput, RolloutVerdict, WaveRelease, WaveReport},
     targets::{Goal, Release, Restore, StoredRelease},
 };
 
@@ -21,6 +21,8 @@ pub struct SetDecision<R> {
     pub targets: Vec<TargetDecision<R>>,
     /// How far the waves are.
     pub rollout: RolloutView,
+    /// How each gets on with its release.
+    pub reports: Vec<WaveReport>,
     /// When the time alone may change the decision.
     pub wake_at: Option<Timestamp>,
 }
@@ -29,7 +31,7 @@ pub struct SetDecision<R> {
 /// and `failures` up to date. `releases` is as in [`RolloutInput::releases`].
 pub fn decide<R: Release>(
     set: &RootSyncSet,
-    releases: &[&str],
+    releases: &[WaveRelease<'_>],
     targets: &[&TargetFacts<R>],
     trigger: &mut TriggeredPlan,
     failures: &mut FailureMemory,
@@ -39,10 +41,11 @@ pub fn decide<R: Release>(
     let fleet = RolloutInput {
         rollout: &set.spec.rollout,
         releases,
+        rejected: &set.spec.rejected_releases,
         approvals: &set.spec.approvals,
         pinned: set.spec.pinned_release.is_some(),
         targets: staying.map(|target| target.for_rollout(set)).collect(),
-        failures: failures.update(targets),
+        failures: failures.update(set, releases, targets),
     };
     let rollout = rollout::decide(&fleet, now);
     let plan_ends_at = trigger.advance(set, targets, now);
@@ -83,11 +86,16 @@ pub fn decide<R: Release>(
             gates_others: !has_release
                 && Some(wave_of(&target.cluster.metadata.labels)) < last_waiting,
         };
+        let release = releases[target.wave(set)].id;
+        let alike = departed
+            .iter()
+            .filter(|(_, it)| releases[wave_of(&it.labels)].id == release);
+        let notes = [notes_for(target, alike), target.checks.note()];
         TargetDecision {
             goal,
             held,
             trigger: trigger.due_on(&target.key).cloned(),
-            peer_failures: notes_for(target, &departed),
+            notes: notes.into_iter().flatten().collect(),
             caution,
         }
     });
@@ -97,6 +105,7 @@ pub fn decide<R: Release>(
     SetDecision {
         targets: decisions.collect(),
         rollout: rollout.view,
+        reports: rollout.reports,
         wake_at: deadlines.filter(|deadline| *deadline > now).min(),
     }
 }

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use jiff::Timestamp;
 use lockstep_api::{NamespacedName, Problem, Readiness, Reason, RootSyncSet, SetView};
 
 use crate::rollout::UnmetDependency;
@@ -16,6 +17,8 @@ pub struct SourcePosition<'a> {
     pub source: &'a str,
     /// The revision of the wanted release.
     pub revision: &'a str,
+    /// Where that release stands in time.
+    pub order: Option<Timestamp>,
 }
 
 /// Which of `dependencies` a target on `cluster` has to wait for, the most basic one first.
@@ -49,7 +52,12 @@ fn unmet(
         return unmet("is not on this cluster", true);
     };
     let in_step_with = own.filter(|own| own.source == view.source.key && !view.is_pinned());
+    // With steady commits, a dependency may never be at its newest release, or at this very one.
+    let is_far_enough = own.is_some_and(|own| own.order.is_some() && target.order > own.order)
+        || in_step_with.is_some_and(|own| target.revision.as_deref() == Some(own.revision))
+            && view.source.revision != target.revision;
     match (target.readiness, in_step_with) {
+        (Readiness::Current | Readiness::Behind, _) if is_far_enough => None,
         (Readiness::Current, Some(own)) if target.revision.as_deref() != Some(own.revision) => {
             unmet("is not at this revision yet", false)
         }
@@ -87,13 +95,13 @@ pub fn cycle(
 
 #[cfg(test)]
 mod tests {
-    use jiff::Timestamp;
     use lockstep_api::TargetView;
 
     use super::*;
+    use crate::fixtures::at;
 
     #[test]
-    fn a_dependency_must_be_ready_and_on_the_same_ref_at_the_same_revision() {
+    fn a_dependency_must_be_ready_and_on_the_same_ref_at_the_same_revision_or_later() {
         let (key, cluster) = (
             NamespacedName::new("default", "base"),
             NamespacedName::new("default", "eu"),
@@ -101,6 +109,7 @@ mod tests {
         let own = Some(SourcePosition {
             source: "repo#main",
             revision: "new",
+            order: Some(at(20)),
         });
         for (source, readiness, revision, own, met) in [
             ("repo#main", Readiness::Current, "new", own, true),
@@ -111,10 +120,21 @@ mod tests {
             ("other#main", Readiness::Behind, "old", own, false),
             ("repo#main", Readiness::Paused, "old", own, true),
             ("repo#main", Readiness::Unhealthy, "old", own, false),
+            ("repo#main", Readiness::Behind, "old", own, false),
+            ("repo#main", Readiness::Behind, "new", own, true),
+            ("repo#main", Readiness::Behind, "newer", own, true),
+            ("repo#main", Readiness::Current, "newer", own, true),
+            ("repo#main", Readiness::Unhealthy, "newer", own, false),
+            ("other#main", Readiness::Behind, "newer", own, true),
         ] {
             let target = TargetView {
                 readiness,
                 revision: Some(revision.into()),
+                order: Some(at(match revision {
+                    "old" => 10,
+                    "new" => 20,
+                    _ => 30,
+                })),
                 ..TargetView::pending(cluster.clone(), Timestamp::UNIX_EPOCH)
             };
             let mut view = SetView::new(key.clone(), 1);

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lockstep_api::{NamespacedName, Problem, Reason};
+use lockstep_api::{NamespacedName, Problem, Reason, RootSyncSet};
 use lockstep_model::PeerFailure;
 
 use super::target::TargetFacts;
 use crate::{
-    rollout::KnownFailure,
-    targets::{Release, ReleaseProgress},
+    rollout::{CheckStanding, KnownFailure, WaveRelease},
+    targets::{Note, Release, ReleaseProgress},
 };
 
 /// How many failures of departed clusters an inventory notes.
 const MOST_NOTED: usize = 20;
 
-/// The failures of the wanted release. One ends when its cluster is ready, or another release is
-/// wanted.
+/// The failures of the releases that the waves want. One ends when its cluster is ready, or its wave
+/// wants another release.
 #[derive(Debug, Default)]
 pub struct FailureMemory {
     failures: BTreeMap<NamespacedName, KnownFailure>,
@@ -30,17 +30,32 @@ impl FailureMemory {
     /// Takes in how `targets` are now, and returns the failures that stand.
     pub(super) fn update<R: Release>(
         &mut self,
+        set: &RootSyncSet,
+        releases: &[WaveRelease<'_>],
         targets: &[&TargetFacts<R>],
     ) -> &BTreeMap<NamespacedName, KnownFailure> {
         let staying = targets.iter().filter(|target| !target.leaving);
         let built = staying.filter_map(|it| Some((*it, it.wanted.release()?.digest())));
-        let is_new = |(target, digest): (&TargetFacts<R>, &str)| {
+        let is_new = |&(target, digest): &(&TargetFacts<R>, &str)| {
             self.digests
                 .get(&target.key)
                 .is_some_and(|old| old != digest)
         };
-        if built.clone().any(is_new) {
-            *self = Self::default();
+        let moved = built
+            .clone()
+            .filter(is_new)
+            .map(|(it, _)| releases[it.wave(set)].id);
+        let moved: BTreeSet<_> = moved.collect();
+        if !moved.is_empty() {
+            let has_moved =
+                |labels: &_| moved.contains(releases[set.spec.rollout.wave_of(labels)].id);
+            self.failures.retain(|_, it| !has_moved(&it.labels));
+            let unmoved = targets
+                .iter()
+                .filter(|it| !has_moved(&it.cluster.metadata.labels));
+            let unmoved: BTreeSet<_> = unmoved.map(|it| &it.key).collect();
+            self.digests.retain(|key, _| unmoved.contains(key));
+            self.read.retain(|key| unmoved.contains(key));
         }
         for (target, digest) in built.clone() {
             self.take_in_notes(target, digest);
@@ -50,7 +65,12 @@ impl FailureMemory {
             if !self.digests.contains_key(key) {
                 self.digests.insert(key.clone(), digest.to_owned());
             }
-            if let Some(problem) = target.state.release_failure(digest) {
+            let checks = target.checks.standing(digest);
+            let problem = match &checks {
+                CheckStanding::Failed { problem, .. } => Some(problem),
+                _ => target.state.release_failure(digest),
+            };
+            if let Some(problem) = problem {
                 let labels = &target.cluster.metadata.labels;
                 let failure = self
                     .failures
@@ -105,19 +125,19 @@ pub(super) fn departed<'a, R>(
 }
 
 /// What the inventory of `target` is to note of them. That is unknown until its own notes are taken in.
-pub(super) fn notes_for<R: Release>(
+pub(super) fn notes_for<'a, R: Release>(
     target: &TargetFacts<R>,
-    departed: &Failures<'_>,
-) -> Option<Vec<PeerFailure>> {
+    departed: impl Iterator<Item = &'a (&'a NamespacedName, &'a KnownFailure)>,
+) -> Option<Note<R>> {
     let release = target
         .wanted
         .release()
         .filter(|_| !target.leaving && target.record().is_some())?;
-    let notes = departed.iter().map(|(key, failure)| PeerFailure {
+    let notes = departed.map(|(key, failure)| PeerFailure {
         input_digest: release.digest().to_owned(),
         cluster: (key.namespace.clone(), key.name.clone()),
         labels: failure.labels.clone(),
         message: failure.problem.message.clone(),
     });
-    Some(notes.collect())
+    Some(Note::PeerFailures(notes.collect()))
 }

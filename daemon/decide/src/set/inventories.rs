@@ -2,8 +2,9 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use lockstep_api::{NamespacedName, PastRelease, PastReleaseOutcome, Problem, Reason};
-use lockstep_model::{Record, ReleaseOutcome, ReleaseRecord};
+use jiff::Timestamp;
+use lockstep_api::{NamespacedName, PastRelease, PastReleaseOutcome, Problem, Reason, RootSyncSet};
+use lockstep_model::{Record, ReleaseInfo, ReleaseOutcome, ReleaseRecord};
 
 use super::target::TargetFacts;
 use crate::targets::{Release, StoredRelease};
@@ -16,7 +17,7 @@ const REMEMBERED: usize = 10;
 pub enum InstalledVersion {
     /// The inventories have not been read yet.
     Unknown,
-    /// That of the release which was applied last, if there is one and it has a version.
+    /// That of the latest release on a cluster, if there is one and it has a version.
     Known(Option<String>),
 }
 
@@ -31,15 +32,18 @@ pub enum PinLookup {
     Found(BTreeMap<NamespacedName, StoredRelease>),
 }
 
-/// The version on the target that was synced last.
-pub fn installed_version<R: Release>(targets: &[&TargetFacts<R>]) -> InstalledVersion {
+/// The version, of the source or of an image, in the latest release that a target runs.
+pub fn installed_version<R: Release>(
+    targets: &[&TargetFacts<R>],
+    version_of: impl Fn(&ReleaseInfo) -> Option<String>,
+) -> InstalledVersion {
     let staying = || targets.iter().filter(|target| !target.leaving);
     let applied = staying().filter_map(|target| {
         let mut releases = target.record()?.releases.iter();
         releases.find(|past| past.applied_at.is_some())
     });
-    match applied.max_by_key(|record| record.applied_at) {
-        Some(newest) => InstalledVersion::Known(newest.release.version.clone()),
+    match applied.max_by_key(|record| (record.order(), record.applied_at)) {
+        Some(newest) => InstalledVersion::Known(version_of(&newest.release)),
         None if staying().all(|target| target.has_reported()) => InstalledVersion::Known(None),
         None => InstalledVersion::Unknown,
     }
@@ -75,15 +79,79 @@ pub fn find_pinned<R: Release>(id: &str, targets: &[&TargetFacts<R>]) -> PinLook
     PinLookup::Found(sources.collect())
 }
 
+/// What each cluster builds the release `id` from, which is on its way through the waves. A cluster
+/// that has not had it has the variables that it has now.
+pub fn find_under_way<R: Release>(
+    (id, order): (&str, Timestamp),
+    targets: &[&TargetFacts<R>],
+) -> Option<BTreeMap<NamespacedName, StoredRelease>> {
+    // A blueprint opens only with the order that it was sealed with, so that cannot be made up.
+    let (lender, lent) = targets.iter().find_map(|target| {
+        let (_, info) = kept(target.record()?, id).find(|(it, _)| *it == order)?;
+        Some((&target.key, info))
+    })?;
+    let source = |target: &&TargetFacts<R>| {
+        let own = target.record().and_then(|record| kept(record, id).next());
+        let stored = match own {
+            _ if target.key == *lender => StoredRelease::own(lender, lent),
+            Some((_, own)) => StoredRelease::own(&target.key, own),
+            None => StoredRelease::borrowed(lender, lent, &target.cluster),
+        };
+        (target.key.clone(), stored)
+    };
+    Some(targets.iter().map(source).collect())
+}
+
+/// The entries of `record` from which the release `id` can be built, each with its order.
+fn kept<'a>(record: &'a Record, id: &str) -> impl Iterator<Item = (Timestamp, &'a ReleaseInfo)> {
+    entries(record).filter(move |(_, it)| it.id == id && it.sealed_blueprint.is_some())
+}
+
+/// Every release that `record` names, with its order.
+pub(super) fn entries(record: &Record) -> impl Iterator<Item = (Timestamp, &ReleaseInfo)> {
+    let passed = record
+        .passed
+        .iter()
+        .filter_map(|it| Some((it.release.order?, &it.release)));
+    passed.chain(record.releases.iter().map(|it| (it.order(), &it.release)))
+}
+
+/// The releases that have come to the targets, the latest first, each with its order and its cluster.
+/// There is no answer until the inventories have been read.
+pub fn latest_first<'a, R: Release>(
+    targets: &[&'a TargetFacts<R>],
+) -> Option<Vec<(Timestamp, &'a NamespacedName, &'a ReleaseInfo)>> {
+    let staying = targets.iter().filter(|target| !target.leaving);
+    let read = staying
+        .clone()
+        .filter_map(|it| Some((&it.key, it.record()?)));
+    let mut all: Vec<_> = read
+        .flat_map(|(key, record)| entries(record).map(move |(order, info)| (order, key, info)))
+        .collect();
+    all.sort_by_key(|(order, ..)| Reverse(*order));
+    staying
+        .clone()
+        .all(|target| target.has_reported())
+        .then_some(all)
+}
+
 /// The oldest entry, since the choice must not change as the pin takes effect.
 fn oldest<'a>(record: &'a Record, id: &str) -> Option<&'a ReleaseRecord> {
     record.releases.iter().rfind(|past| past.release.id == id)
 }
 
 /// The releases that the targets remember, the one that was started last first.
-pub fn history<R: Release>(targets: &[&TargetFacts<R>]) -> Vec<PastRelease> {
+pub fn history<R: Release>(set: &RootSyncSet, targets: &[&TargetFacts<R>]) -> Vec<PastRelease> {
+    let rollout = &set.spec.rollout;
     let mut releases = BTreeMap::<&str, PastRelease>::new();
-    for record in targets.iter().filter_map(|target| target.record()) {
+    let mut records: Vec<_> = targets
+        .iter()
+        .filter_map(|it| Some((it.wave(set), it.record()?)))
+        .collect();
+    records.sort_by_key(|(wave, _)| *wave);
+    let mut last_wave = None;
+    for (wave, record) in records {
+        last_wave = (!rollout.waves.is_empty()).then(|| rollout.name_of(wave).to_owned());
         for (position, past) in record.releases.iter().enumerate() {
             let id = &past.release.id;
             // A release that came back counts as it is now.
@@ -96,6 +164,8 @@ pub fn history<R: Release>(targets: &[&TargetFacts<R>]) -> Vec<PastRelease> {
                 release: id.clone(),
                 revision: past.release.revision.clone(),
                 version: past.release.version.clone(),
+                images: past.release.images.clone(),
+                wave: None,
                 start_time: past.started_at,
                 outcome,
                 total: 0,
@@ -103,11 +173,18 @@ pub fn history<R: Release>(targets: &[&TargetFacts<R>]) -> Vec<PastRelease> {
             entry.start_time = entry.start_time.min(past.started_at);
             entry.outcome = entry.outcome.max(outcome);
             entry.total += 1;
+            entry.wave.clone_from(&last_wave);
         }
     }
     let mut releases: Vec<_> = releases.into_values().collect();
     releases.sort_by_key(|past| Reverse(past.start_time));
-    releases.truncate(REMEMBERED);
+    // Those that only a canary has had must not crowd out what the last wave can return to.
+    let mut counts = [0; 2];
+    releases.retain(|past| {
+        let count = &mut counts[usize::from(past.wave == last_wave)];
+        *count += 1;
+        *count <= REMEMBERED
+    });
     releases
 }
 
@@ -115,6 +192,7 @@ fn outcome(record: &Record, past: &ReleaseRecord) -> PastReleaseOutcome {
     let mut rejections = record.rejections.iter();
     match past.outcome {
         _ if rejections.any(|it| it.release == past.release.id) => PastReleaseOutcome::RolledBack,
+        _ if past.has_failed_check() => PastReleaseOutcome::Failed,
         ReleaseOutcome::Healthy => PastReleaseOutcome::Healthy,
         ReleaseOutcome::Applied => PastReleaseOutcome::Applied,
         ReleaseOutcome::Applying => PastReleaseOutcome::Applying,

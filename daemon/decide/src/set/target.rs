@@ -4,11 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use lockstep_api::{NamespacedName, PlanExecution, Problem, Reason, RootSyncSet, TargetCluster};
-use lockstep_model::{Caution, PeerFailure, Policy, Record};
+use lockstep_model::{Caution, Policy, Record};
 
+use super::checks::TargetChecks;
 use crate::{
-    rollout::{RolloutTarget, UnmetDependency},
-    targets::{Goal, Orders, Release, ReleaseProgress, Shadow, TargetState},
+    rollout::{CheckStanding, RolloutTarget, UnmetDependency},
+    targets::{Goal, Note, Orders, Release, ReleaseProgress, Shadow, TargetState},
 };
 
 /// All that a set knows of one of its targets.
@@ -28,6 +29,10 @@ pub struct TargetFacts<R> {
     pub state: Arc<TargetState>,
     /// The release that its wave wants.
     pub wanted: Wanted<R>,
+    /// The set's newest release, which its wave may not be at yet.
+    pub newest: Wanted<R>,
+    /// Its wave's checks.
+    pub checks: TargetChecks,
     /// The set that it has to wait for.
     pub awaits: Option<UnmetDependency>,
     /// Since when the cluster has been out of reach while the set tries to leave it.
@@ -43,6 +48,8 @@ pub enum Wanted<R> {
     Unknown,
     /// It cannot be fetched or built.
     Broken(Problem),
+    /// The set has to wait for a promotion.
+    Awaited(Problem),
     /// It is built.
     Built(R),
 }
@@ -56,8 +63,8 @@ pub struct TargetDecision<R> {
     pub held: Option<Problem>,
     /// The triggered plan that it is to run.
     pub trigger: Option<PlanExecution>,
-    /// What its inventory is to say of failures elsewhere, once that is known.
-    pub peer_failures: Option<Vec<PeerFailure>>,
+    /// What its inventory is to say.
+    pub notes: Vec<Note<R>>,
     /// What to beware of if its inventory turns out to be lost.
     pub caution: Caution,
 }
@@ -67,7 +74,7 @@ impl<R> Wanted<R> {
     pub fn release(&self) -> Option<&R> {
         match self {
             Self::Built(release) => Some(release),
-            Self::Unknown | Self::Broken(_) => None,
+            Self::Unknown | Self::Broken(_) | Self::Awaited(_) => None,
         }
     }
 }
@@ -83,13 +90,15 @@ impl<R: Release> TargetFacts<R> {
             duplicate: None,
             state: Arc::default(),
             wanted: Wanted::Unknown,
+            newest: Wanted::Unknown,
+            checks: TargetChecks::default(),
             awaits: None,
             unreachable_since: None,
             decision: TargetDecision {
                 goal: Goal::Wait,
                 held: None,
                 trigger: None,
-                peer_failures: None,
+                notes: Vec::new(),
                 caution: Caution::default(),
             },
         }
@@ -101,6 +110,38 @@ impl<R: Release> TargetFacts<R> {
         let out_of_reach = self.unusable.is_some() || self.state.unreachable.is_some();
         self.unreachable_since =
             (self.leaving && out_of_reach).then(|| self.unreachable_since.unwrap_or(now));
+    }
+
+    /// The position of its wave.
+    pub fn wave(&self, set: &RootSyncSet) -> usize {
+        set.spec.rollout.wave_of(&self.cluster.metadata.labels)
+    }
+
+    /// Brings its checks up to date with the spec, its state and the wanted release.
+    pub fn follow_checks(&mut self, set: &RootSyncSet, now: Timestamp) {
+        let wave = set.spec.rollout.waves.get(self.wave(set));
+        let wave = wave.filter(|_| !self.leaving);
+        self.checks
+            .follow((set, wave), &self.state, self.wanted.release(), now);
+    }
+
+    /// Where it stands with the release of this input digest, its checks considered.
+    pub(super) fn progress(&self, digest: &str) -> ReleaseProgress {
+        match self.checks.standing(digest) {
+            CheckStanding::Failed { problem, .. } => ReleaseProgress::Failed {
+                problem,
+                conclusive: true,
+            },
+            _ => self.state.progress(digest),
+        }
+    }
+
+    /// Whether the set has a release for it beyond the one that its wave wants.
+    pub(super) fn is_overtaken(&self) -> bool {
+        let [wanted, newest] = [&self.wanted, &self.newest].map(|it| it.release().map(R::digest));
+        wanted
+            .zip(newest)
+            .is_some_and(|(wanted, newest)| wanted != newest)
     }
 
     /// When a cluster that does not answer stops holding up the departure of `set`.
@@ -121,28 +162,29 @@ impl<R: Release> TargetFacts<R> {
             .wanted
             .release()
             .filter(|_| set.spec.shadow && !self.leaving);
+        let rejected = self.wanted.release().filter(|_| is_rejected);
+        let rejection = rejected.map(|it| Note::Rejection(it.id().to_owned()));
         Orders {
             shadow: shadow.map(|release| Shadow {
                 release: release.clone(),
                 interval: set.spec.source.interval.get(),
             }),
             cancel_request: set.cancel_request().map(str::to_owned),
-            rejected: self
-                .wanted
-                .release()
-                .filter(|_| is_rejected)
-                .map(|it| it.id().to_owned()),
-            peer_failures: self.decision.peer_failures.clone(),
+            notes: rejection
+                .into_iter()
+                .chain(self.decision.notes.clone())
+                .collect(),
+            is_overtaken: self.is_overtaken(),
             awaited: self
-                .wanted
+                .newest
                 .release()
-                .filter(|_| held.is_some() && !is_rejected)
+                .filter(|_| (held.is_some() && !is_rejected) || self.is_overtaken())
                 .cloned(),
             caution: self.decision.caution,
             goal: self.decision.goal.clone(),
             policy: policy.clone(),
             paused: self.pause(set).is_some() || self.duplicate.is_some(),
-            soaks: waves.any(|wave| !wave.soak.get().is_zero()),
+            soaks: waves.any(|wave| !wave.soak.get().is_zero() || !wave.checks.is_empty()),
             plans: set.spec.plans.clone(),
             trigger: self.decision.trigger.clone(),
             sync_request: set.sync_request().map(str::to_owned),
@@ -182,12 +224,12 @@ impl<R: Release> TargetFacts<R> {
         let unreachable = self.obstacle().or(self.state.unreachable.as_ref());
         let progress = match (unreachable, &self.wanted) {
             (Some(problem), _) => ReleaseProgress::Unreachable(problem.clone()),
-            (_, Wanted::Unknown) => ReleaseProgress::Unknown,
+            (_, Wanted::Unknown | Wanted::Awaited(_)) => ReleaseProgress::Unknown,
             (_, Wanted::Broken(problem)) => ReleaseProgress::Failed {
                 problem: problem.clone(),
                 conclusive: false,
             },
-            (_, Wanted::Built(release)) => self.state.progress(release.digest()),
+            (_, Wanted::Built(release)) => self.progress(release.digest()),
         };
         let paused = self.pause(set).is_some();
         let digest = self.wanted.release().map(R::digest);
@@ -197,6 +239,7 @@ impl<R: Release> TargetFacts<R> {
             labels: &self.cluster.metadata.labels,
             digest,
             progress,
+            checks: digest.map_or(CheckStanding::Done, |it| self.checks.standing(it)),
             started: digest.is_some_and(|it| self.state.has_started(it, ordered && !paused)),
             record: self.record(),
             paused,

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use lockstep_api::{
-    API_VERSION, ConditionType, PastReleaseOutcome, Phase, Problem, Readiness, Reason,
-    ReleaseHealth, RootSyncSet, SetView, TargetCluster,
+    ConditionType, PastReleaseOutcome, Phase, Problem, Readiness, Reason, ReleaseHealth,
+    RootSyncSet, SetView,
 };
-use lockstep_model::{Record, ReleaseOutcome, StepState};
+use lockstep_model::{Record, ReleaseInfo, ReleaseOutcome, StepState};
 use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::{Value, json};
 
 use super::{inventories::PinLookup, *};
 use crate::{
-    fixtures::{at, past},
+    fixtures::{at, cleared, cluster, past, set},
     targets::{ChangeScope, Goal, TargetState},
 };
 
@@ -31,22 +31,8 @@ const STATES: [&str; 10] = [
     "leaving",
 ];
 
-fn set(overlay: &Value) -> Arc<RootSyncSet> {
-    let source = json!({"type": "Git", "git": {"url": "https://example.com/shop.git"}});
-    let mut spec = json!({"source": source, "clusters": {"selector": {}}});
-    json_patch::merge(&mut spec, overlay);
-    let set = json!({"apiVersion": API_VERSION, "kind": "RootSyncSet", "metadata": {"name": "shop"}, "spec": spec});
-    Arc::new(RootSyncSet::from_json(&set).unwrap())
-}
-
 /// A target on which `old` was healthy, and that is now in `state` with the wanted release `new`.
 fn target(name: &str, state: &str) -> Target {
-    let cluster = json!({
-        "apiVersion": API_VERSION,
-        "kind": "TargetCluster",
-        "metadata": {"name": name, "labels": {"name": name}},
-        "spec": {"inCluster": {}, "paused": state == "paused"},
-    });
     let problem = |reason| Problem::new(reason, "it broke");
     let (outcome, health) = match state {
         "progressing" => {
@@ -70,19 +56,21 @@ fn target(name: &str, state: &str) -> Target {
         releases: newest.into_iter().chain(old).collect(),
         ..Record::default()
     };
+    let wanted = match state {
+        "broken" => Wanted::Broken(problem(Reason::InvalidManifest)),
+        _ => Wanted::Built("new"),
+    };
     TargetFacts {
         leaving: state == "leaving",
-        wanted: match state {
-            "broken" => Wanted::Broken(problem(Reason::InvalidManifest)),
-            _ => Wanted::Built("new"),
-        },
+        newest: wanted.clone(),
+        wanted,
         state: Arc::new(TargetState {
             record: (state != "unread").then(|| record.into()),
             health: has_past.then_some(health),
             unreachable: (state == "unreachable").then(|| problem(Reason::Unreachable)),
             ..TargetState::default()
         }),
-        ..TargetFacts::new(Arc::new(TargetCluster::from_json(&cluster).unwrap()))
+        ..TargetFacts::new(cluster(name, &json!({"name": name}), state == "paused"))
     }
 }
 
@@ -101,7 +89,10 @@ fn decide_at(
     targets: &mut [Target],
     trigger: &mut TriggeredPlan,
 ) -> SetView {
-    let (now, releases) = (at(second), vec!["new"; set.spec.rollout.waves.len() + 1]);
+    let (now, releases) = (
+        at(second),
+        vec![cleared("new"); set.spec.rollout.waves.len() + 1],
+    );
     let (facts, failures) = (Vec::from_iter(&*targets), &mut FailureMemory::default());
     let decision = decide(set, &releases, &facts, trigger, failures, now);
     let mut view = SetView::new(set.key(), 1);
@@ -173,14 +164,14 @@ fn a_failure_holds_later_waves_until_its_cluster_is_ready_or_the_release_is_anot
             let facts = Vec::from_iter(&fleet);
             let mut decision = decide(
                 &set,
-                &["new"; 2],
+                &[cleared("new"); 2],
                 &facts,
                 &mut trigger,
                 &mut failures,
                 at(1000),
             );
             let record = Arc::make_mut(&mut fleet[0].state).record.as_mut().unwrap();
-            Arc::make_mut(record).peer_failures = decision.targets[0].peer_failures.take().unwrap();
+            decision.targets[0].notes[0].write(Arc::make_mut(record), &ReleaseInfo::default());
             fleet.last_mut().unwrap().decision = decision.targets.pop().unwrap();
         }
         assert_eq!(goal(fleet.last().unwrap()), expected, "{story}");
@@ -357,7 +348,10 @@ fn a_pin_is_missing_only_once_every_inventory_has_been_read() {
 
 #[test]
 fn the_history_gives_the_worst_outcome_of_each_release() {
-    let history = inventories::history(&Vec::from_iter(&targets(["ready", "failed", "behind"])));
+    let history = inventories::history(
+        &set(&json!({})),
+        &Vec::from_iter(&targets(["ready", "failed", "behind"])),
+    );
     let entries = history
         .iter()
         .map(|it| (&*it.release, it.outcome, it.total));

@@ -9,7 +9,10 @@ use lockstep_api::{
 };
 
 use super::target::{TargetFacts, Wanted};
-use crate::targets::{Goal, Release, ReleaseProgress, TargetState};
+use crate::{
+    rollout::CheckStanding,
+    targets::{Goal, Release, ReleaseProgress, TargetState},
+};
 
 /// Makes a target's view, with the little that has to be remembered to keep it true.
 #[derive(Debug, Clone)]
@@ -47,7 +50,11 @@ impl TargetViewBuilder {
         let (state, record, before) = (&target.state, target.record(), self.view.clone());
         let (phase, problem) = phase(set, target);
         let wanted = target.wanted.release().filter(|_| !target.leaving);
-        let has_wanted = wanted.is_some_and(|release| state.has(release.digest()));
+        let newest = target.newest.release().filter(|_| !target.leaving);
+        let has_wanted = newest.is_some_and(|release| state.has(release.digest()));
+        let rollout = &set.spec.rollout;
+        let is_staged = !rollout.waves.is_empty() && !target.leaving;
+        let checks = wanted.map(|release| target.checks.runs_of(release.digest()));
         let applied = record.and_then(|record| record.last_applied());
         let mut view = TargetView {
             phase,
@@ -57,6 +64,8 @@ impl TargetViewBuilder {
                 now
             },
             problem,
+            wave: is_staged.then(|| rollout.name_of(target.wave(set)).to_owned()),
+            checks: checks.unwrap_or_default().to_vec(),
             leaving: target.leaving,
             readiness: readiness(set, target),
             behind_since: (!has_wanted).then(|| before.behind_since.unwrap_or(now)),
@@ -74,45 +83,60 @@ impl TargetViewBuilder {
         };
         if let Some(applied) = applied.map(|applied| &applied.release) {
             // The inventory names the first revision that gave its digest; the view the newest.
-            let named = match wanted.filter(|release| release.digest() == applied.input_digest) {
-                Some(release) => Some((release.revision(), release.id())),
+            let mut alike = newest.into_iter().chain(wanted);
+            let named = match alike.find(|release| release.digest() == applied.input_digest) {
+                Some(release) => Some((release.revision(), release.id(), release.order())),
                 None if self.digest.as_ref() == Some(&applied.input_digest) => None,
-                None => Some((&*applied.revision, &*applied.id)),
+                None => Some((&*applied.revision, &*applied.id, applied.order)),
             };
-            if let Some((revision, id)) = named {
+            if let Some((revision, id, order)) = named {
                 (view.revision, view.release) = (Some(revision.to_owned()), Some(id.to_owned()));
                 self.digest = Some(applied.input_digest.clone());
+                view.order = order;
+            }
+            // A target that keeps taking releases is not left behind, though it never has the newest.
+            if before.order.is_some() && view.order > before.order {
+                view.behind_since = view.behind_since.map(|_| now);
             }
         } else if record.is_some() {
-            (view.revision, view.release, self.digest) = (None, None, None);
+            (view.revision, view.release, view.order, self.digest) = (None, None, None, None);
         }
-        if let Some(release) = wanted.filter(|_| record.is_some() && !has_wanted) {
+        let lacks = |release: &&R| record.is_some() && !state.has(release.digest());
+        if let Some(release) = wanted.filter(lacks) {
             let is_new = view.revision.as_deref() != Some(release.revision());
             self.revision_seen_at = is_new.then(|| release.seen_at());
         }
         if view != *before {
             self.view = Arc::new(view);
         }
-        let seen_at = self.revision_seen_at.take_if(|_| phase == Phase::Ready)?;
+        let progress = wanted.map(|release| state.progress(release.digest()));
+        let is_ready = matches!(progress, Some(ReleaseProgress::Ready(_)));
+        let seen_at = self.revision_seen_at.take_if(|_| is_ready)?;
         Some(now.duration_since(seen_at).unsigned_abs())
     }
 }
 
 fn readiness<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> Readiness {
     let is_current = |release: &R| {
-        let progress = target.state.progress(release.digest());
+        let progress = target.progress(release.digest());
         matches!(progress, ReleaseProgress::Ready(_))
             && target.obstacle().is_none()
             && target.decision.held.is_none()
     };
+    let checks = target
+        .state
+        .current_digest()
+        .map(|it| target.checks.standing(it));
+    let is_healthy = matches!(target.state.health, Some(ReleaseHealth::Ready(_)))
+        && !matches!(checks, Some(CheckStanding::Failed { .. }));
     if set.spec.shadow {
         // Another tool keeps it running.
         Readiness::Paused
-    } else if !matches!(target.state.health, Some(ReleaseHealth::Ready(_))) {
+    } else if !is_healthy {
         Readiness::Unhealthy
     } else if target.pause(set).is_some() {
         Readiness::Paused
-    } else if target.wanted.release().is_some_and(is_current) {
+    } else if target.newest.release().is_some_and(is_current) {
         Readiness::Current
     } else {
         Readiness::Behind
@@ -144,14 +168,16 @@ fn phase<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> (Phase, Opti
                 (Phase::Applying, Some(leaving))
             }
         },
+        _ if let Wanted::Broken(problem) = &target.newest => (Phase::Failed, Some(problem.clone())),
         Wanted::Unknown => (Phase::Pending, None),
         Wanted::Broken(problem) => (Phase::Failed, Some(problem.clone())),
+        Wanted::Awaited(problem) => (Phase::Held, Some(problem.clone())),
         Wanted::Built(release) if set.spec.shadow => of_shadow(state, release.digest()),
         Wanted::Built(release) if let Some(why) = &target.decision.held => {
             let (phase, problem) = held(target, release.digest(), why);
             (phase, Some(problem))
         }
-        Wanted::Built(release) => match state.progress(release.digest()) {
+        Wanted::Built(release) => match target.progress(release.digest()) {
             ReleaseProgress::Unknown => (Phase::Pending, None),
             ReleaseProgress::Unreachable(problem) => (Phase::Unreachable, Some(problem)),
             ReleaseProgress::Behind | ReleaseProgress::Applying => (Phase::Applying, None),
@@ -159,9 +185,30 @@ fn phase<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> (Phase, Opti
                 (Phase::Held, Some(why))
             }
             ReleaseProgress::Progressing(problem) => (Phase::Applied, Some(problem)),
-            ReleaseProgress::Ready(_) => (Phase::Ready, hold),
+            ReleaseProgress::Ready(_) => of_healthy(target, release, hold),
             ReleaseProgress::Failed { problem, .. } => (Phase::Failed, Some(problem)),
         },
+    }
+}
+
+/// A target on which its wave's `release` is healthy.
+fn of_healthy<R: Release>(
+    target: &TargetFacts<R>,
+    release: &R,
+    hold: Option<Problem>,
+) -> (Phase, Option<Problem>) {
+    match (target.checks.standing(release.digest()), &target.newest) {
+        (CheckStanding::Open { problem, .. }, _) => (Phase::Applied, Some(problem)),
+        (_, Wanted::Built(newest)) if newest.digest() == release.digest() => (Phase::Ready, hold),
+        (_, Wanted::Built(_)) => {
+            let message = format!("it runs release {}, and the next has to wait", release.id());
+            (
+                Phase::Held,
+                Some(Problem::new(Reason::WaitingForWave, message)),
+            )
+        }
+        (_, Wanted::Awaited(problem)) => (Phase::Held, Some(problem.clone())),
+        _ => (Phase::Pending, None),
     }
 }
 
@@ -183,9 +230,9 @@ fn of_shadow(state: &TargetState, wanted: &str) -> (Phase, Option<Problem>) {
 }
 
 /// A target that is kept from the `wanted` digest is `Held`, unless it has a failure of its own.
-fn held<R>(target: &TargetFacts<R>, wanted: &str, why: &Problem) -> (Phase, Problem) {
+fn held<R: Release>(target: &TargetFacts<R>, wanted: &str, why: &Problem) -> (Phase, Problem) {
     let Goal::Restore(restore) = &target.decision.goal else {
-        return match target.state.progress(wanted) {
+        return match target.progress(wanted) {
             ReleaseProgress::Failed { problem, .. } => (Phase::Failed, problem),
             _ => (Phase::Held, why.clone()),
         };

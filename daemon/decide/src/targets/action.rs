@@ -3,9 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use lockstep_api::PlanExecution;
-use lockstep_model::{PeerFailure, ReleaseInfo, RemovalMode};
+use lockstep_model::{ReleaseInfo, RemovalMode};
 
-use super::orders::{Goal, Orders, Release, Restore};
+use super::{
+    note::Note,
+    orders::{Goal, Orders, Restore},
+    release::Release,
+};
 
 /// What a target is to do now.
 #[derive(Debug, Clone, PartialEq)]
@@ -14,10 +18,8 @@ pub enum Action<R> {
     CheckInventory,
     /// Fail the runs that have not ended, and delete their Jobs.
     CancelPlans,
-    /// Note that the release with this id was rolled back on other clusters.
-    NoteRejection(String),
-    /// Note these failures on other clusters, in place of any earlier ones.
-    NoteFailures(Vec<PeerFailure>),
+    /// Put this into the inventory.
+    Note(Note<R>),
     /// Tell other daemons which of their members this release will take.
     Announce(R),
     /// Run the plan that a person has triggered.
@@ -90,7 +92,7 @@ impl<R: Release> Action<R> {
         let is_next_release = match (self, &older.goal, &newer.goal) {
             (Self::RunPlan(_), ..) => false,
             (_, Goal::Deploy(old), Goal::Deploy(_) | Goal::Stay | Goal::Wait) => {
-                newer.rejected.as_deref() != Some(old.id())
+                !newer.notes.contains(&Note::Rejection(old.id().to_owned()))
             }
             _ => false,
         };

@@ -26,7 +26,7 @@ pub enum Event<R> {
     InventoryChecked(ActionOutcome),
     /// `Action::CancelPlans` has ended.
     PlansCancelled(ActionOutcome),
-    /// `Action::NoteRejection` or `Action::NoteFailures` has ended.
+    /// `Action::Note` has ended.
     Noted,
     /// `Action::Announce` has ended for this input digest.
     Announced(String),

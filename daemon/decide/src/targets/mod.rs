@@ -3,7 +3,9 @@
 mod action;
 mod event;
 mod next_action;
+mod note;
 mod orders;
+mod release;
 mod schedule;
 mod state;
 #[cfg(test)]
@@ -12,5 +14,7 @@ mod tests;
 pub use action::{Action, Interruption};
 pub use event::{ActionOutcome, Event};
 pub use next_action::{LocalFacts, PendingWork};
-pub use orders::{Goal, Orders, Release, Restore, Shadow, StoredRelease};
+pub use note::Note;
+pub use orders::{Goal, Orders, Restore, Shadow, StoredRelease};
+pub use release::Release;
 pub use state::{AttemptFailure, ChangeScope, Differences, ReleaseProgress, TargetState};

@@ -10,7 +10,8 @@ use lockstep_model::{PlanRun, PlanTrigger, Record, ReleaseInfo};
 use super::{
     action::Action,
     event::{ActionOutcome, Event},
-    orders::{Goal, Orders, Release},
+    orders::{Goal, Orders},
+    release::Release,
     schedule::Schedule,
 };
 
@@ -258,21 +259,17 @@ impl<R: Release> PendingWork<R> {
     fn for_record(&self, record: &Record, now: Duration) -> Option<Action<R>> {
         let request = self.orders.cancel_request.as_deref();
         let may_cancel = !self.cancel_plans.awaits_retry() || self.cancel_plans.is_due(now);
-        let is_new = |id: &&String| record.rejections.iter().all(|it| it.release != **id);
         if self.check_inventory.is_due(now) {
             Some(Action::CheckInventory)
         } else if may_cancel && record.plan_runs.iter().any(|it| it.is_to_cancel(request)) {
             Some(Action::CancelPlans)
         } else {
             record.current()?;
-            let rejected = self.orders.rejected.as_ref().filter(is_new).cloned();
-            let failures = self.orders.peer_failures.as_ref();
-            let failures = failures.filter(|it| **it != record.peer_failures).cloned();
+            let note = self.orders.notes.iter().find(|it| it.is_news_to(record));
             let awaited = self.orders.awaited.as_ref();
             let awaited = awaited.filter(|it| self.announced.as_deref() != Some(it.digest()));
-            rejected
-                .map(Action::NoteRejection)
-                .or(failures.map(Action::NoteFailures))
+            note.cloned()
+                .map(Action::Note)
                 .or(awaited.cloned().map(Action::Announce))
         }
     }

@@ -4,19 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use lockstep_api::{NamespacedName, Plan, PlanExecution, TargetCluster};
-use lockstep_model::{Caution, PeerFailure, Policy, Rejection, ReleaseInfo, RemovalMode};
+use lockstep_model::{Caution, Policy, Rejection, ReleaseInfo, RemovalMode};
 
-/// One cluster's part of a release, as far as decisions look into it.
-pub trait Release: Clone + PartialEq {
-    /// The id that all clusters share.
-    fn id(&self) -> &str;
-    /// This cluster's input digest.
-    fn digest(&self) -> &str;
-    /// The revision that it was built from.
-    fn revision(&self) -> &str;
-    /// When that revision was first seen.
-    fn seen_at(&self) -> Timestamp;
-}
+use super::{note::Note, release::Release};
 
 /// What a set asks of one of its targets.
 #[derive(Debug, Clone, PartialEq)]
@@ -39,11 +29,10 @@ pub struct Orders<R> {
     pub sync_request: Option<String>,
     /// Each new value asks for the plans that are running to be stopped.
     pub cancel_request: Option<String>,
-    /// The id of a release that was rolled back before it came here. The inventory is to note it, in
-    /// case those of the clusters that had it are lost.
-    pub rejected: Option<String>,
-    /// What the inventory is to say of failures elsewhere, once the set knows.
-    pub peer_failures: Option<Vec<PeerFailure>>,
+    /// What the inventory is to say before any other work is done.
+    pub notes: Vec<Note<R>>,
+    /// Whether the set has a newer release, which differs here from that of the goal.
+    pub is_overtaken: bool,
     /// The wanted release, while the target has to wait for it.
     pub awaited: Option<R>,
     /// What to beware of if the inventory turns out to be lost.
@@ -137,6 +126,15 @@ impl<R: Release> Goal<R> {
     pub fn release(&self) -> Option<&R> {
         match self {
             Self::Deploy(release) => Some(release),
+            _ => None,
+        }
+    }
+
+    /// Where its release stands among the set's.
+    pub fn order(&self) -> Option<Timestamp> {
+        match self {
+            Self::Deploy(release) => release.order(),
+            Self::Restore(restore) => restore.release.info.order,
             _ => None,
         }
     }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use lockstep_api::PlanExecution;
 use lockstep_model::{
-    Caution, PlanRun, PlanTrigger, Record, Rejection, ReleaseOutcome, RemovalMode,
+    Caution, PlanRun, PlanTrigger, Record, ReleaseInfo, ReleaseOutcome, RemovalMode,
 };
 use proptest::{collection::vec, prelude::*, sample::select};
 
@@ -38,8 +38,8 @@ impl Target {
             trigger: None,
             sync_request: None,
             cancel_request: None,
-            rejected: None,
-            peer_failures: None,
+            notes: Vec::new(),
+            is_overtaken: false,
             awaited: None,
             caution: Caution::default(),
         };
@@ -119,7 +119,7 @@ impl Target {
             "sync" => orders.sync_request = Some(argument.to_owned()),
             "cancel" => orders.cancel_request = Some(argument.to_owned()),
             "await" => orders.awaited = Some(argument),
-            "rejected" => orders.rejected = Some(argument.to_owned()),
+            "rejected" => orders.notes.push(Note::Rejection(argument.to_owned())),
             "trigger" => orders.trigger = Some(backup(argument)),
             other => panic!("no such news: {other}"),
         }
@@ -176,16 +176,8 @@ impl Target {
                 }
                 ("cancel", Event::PlansCancelled(ActionOutcome::Done))
             }
-            Action::NoteRejection(release) => {
-                self.record.reject(&Rejection {
-                    release,
-                    input_digest: String::new(),
-                    failure: None,
-                });
-                ("note", Event::Noted)
-            }
-            Action::NoteFailures(failures) => {
-                self.record.peer_failures = failures;
+            Action::Note(note) => {
+                note.write(&mut self.record, &ReleaseInfo::default());
                 ("note", Event::Noted)
             }
             Action::Announce(release) => ("announce", Event::Announced(release.to_owned())),

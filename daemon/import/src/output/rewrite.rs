@@ -11,12 +11,14 @@ use super::{Imported, text};
 const DIGEST: &str = "lockstep.dev/imported-digest";
 
 /// The fields that commands write. They outlast an import.
-const OPERATIONAL: [&str; 6] = [
+const OPERATIONAL: [&str; 8] = [
     "approvals",
     "paused",
     "pauses",
     "pinnedRelease",
     "planExecution",
+    "promoted",
+    "rejectedReleases",
     "shadow",
 ];
 

@@ -5,6 +5,7 @@
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use lockstep_api::{Build, NamespacedName, Period, Plan, Source};
+use lockstep_model::ResolvedImage;
 use lockstep_render::{Secrets, Values};
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +41,8 @@ struct StoredSet<'a> {
     plan_paths: Cow<'a, [String]>,
     vars_from: BTreeMap<String, StoredValue<'a, String>>,
     values_from: Vec<StoredValue<'a, Values>>,
+    #[serde(default, skip_serializing_if = "<[ResolvedImage]>::is_empty")]
+    images: Cow<'a, [ResolvedImage]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,6 +84,7 @@ impl<'a> StoredBlueprint<'a> {
             plan_paths: (&set.plan_paths).into(),
             vars_from: vars.map(|(key, it)| (key.clone(), it.into())).collect(),
             values_from: set.values_from.iter().map(Into::into).collect(),
+            images: (&set.images).into(),
         };
         let cluster = StoredCluster {
             name: Cow::Borrowed(&cluster.name),
@@ -117,6 +121,7 @@ impl From<StoredBlueprint<'_>> for Blueprint {
             plan_paths: set.plan_paths.into(),
             vars_from: vars.map(|(key, it)| (key, it.into())).collect(),
             values_from: set.values_from.into_iter().map(Into::into).collect(),
+            images: set.images.into(),
             decrypted: Secrets::default(),
             keeps_ciphertext: false,
         };

@@ -89,7 +89,12 @@ impl Sealer {
 
     fn binding(&self, release: &ReleaseInfo) -> Aad<String> {
         let [set, cluster] = &self.target;
-        Aad::from(serde_json::json!([set, cluster, release.id, release.input_digest]).to_string())
+        let names = [set, cluster, &release.id, &release.input_digest].map(String::clone);
+        // With the order, no cluster can pass an old release off as a new one to a later wave.
+        let parts = names
+            .into_iter()
+            .chain(release.order.map(|it| it.to_string()));
+        Aad::from(parts.collect::<serde_json::Value>().to_string())
     }
 }
 
@@ -136,9 +141,10 @@ mod tests {
         ] {
             assert_eq!(away.open_json::<String>(&release), None);
         }
-        let edits: [fn(&mut ReleaseInfo); 5] = [
+        let edits: [fn(&mut ReleaseInfo); 6] = [
             |release| release.id = "r2".into(),
             |release| release.input_digest = "d2".into(),
+            |release| release.order = Some(jiff::Timestamp::MAX),
             |release| release.sealed_blueprint = None,
             |release| release.sealed_blueprint = Some("v1.AAAA".into()),
             |release| {

@@ -30,7 +30,7 @@ impl Deployer {
         let release = self
             .render(built, DeployOptions::of_command(&policy, &cancel))
             .await?;
-        let desired = self.prepare("", &release, &policy);
+        let desired = self.prepare(("", None), &release, &policy);
         let Diff { report, patches } = self.target.diff(&desired, str::to_owned).await;
         let is_outage = |it: &&Error| it.class() == ErrorClass::Unreachable;
         if let Some(error) = report.errors.iter().find(is_outage) {
@@ -73,7 +73,7 @@ impl Deployer {
         policy: &Policy,
         cancel: &CancellationToken,
     ) -> Report {
-        let desired = self.prepare(id, release, policy);
+        let desired = self.prepare((id, None), release, policy);
         self.target.set_policy(Policy {
             wait: false,
             awaits_plans: true,

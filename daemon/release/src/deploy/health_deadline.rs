@@ -217,6 +217,7 @@ mod tests {
 
     fn record(healthy_since: Option<i64>) -> ReleaseRecord {
         ReleaseRecord {
+            checks: Vec::new(),
             release: lockstep_model::ReleaseInfo::default(),
             outcome: healthy_since.map_or(ReleaseOutcome::Applied, |_| ReleaseOutcome::Healthy),
             started_at: at(0),

@@ -39,6 +39,9 @@ use crate::{
     target_release::TargetRelease,
 };
 
+/// A release's id, and where it stands among its set's.
+type ReleaseName<'a> = (&'a str, Option<Timestamp>);
+
 /// Deploys the releases of one set to one cluster, and looks after them there.
 #[derive(Debug)]
 pub struct Deployer {
@@ -60,6 +63,10 @@ pub struct DeployOptions<'a> {
     pub policy: &'a Policy,
     /// Whether the cluster goes back to a release that it has run, so that rollback hooks run.
     pub is_rollback: bool,
+    /// Where the release to deploy stands among its set's.
+    pub order: Option<Timestamp>,
+    /// Whether the set has a later release, which may have passed objects on to another set.
+    pub is_overtaken: bool,
     /// Whether a wave reads since when the release has been healthy.
     pub soaks: bool,
     /// What to beware of if the inventory turns out to be lost.
@@ -79,6 +86,8 @@ impl<'a> DeployOptions<'a> {
         Self {
             policy,
             is_rollback: false,
+            order: None,
+            is_overtaken: false,
             soaks: false,
             caution: Caution::default(),
             cancel_request: None,
@@ -153,7 +162,13 @@ impl Deployer {
         options: DeployOptions<'_>,
         listener: &mut dyn DeployListener,
     ) -> Deployed {
-        let desired = self.prepare(id, release, options.policy);
+        let mut desired = self.prepare((id, options.order), release, options.policy);
+        if options.is_overtaken {
+            let namespace = &release.objects.namespace;
+            desired.objects = self
+                .cluster
+                .still_of(&self.set, &desired.objects, namespace);
+        }
         let recover = Box::pin(self.recover(release, &desired, options.caution));
         match options.cancel.run_until_cancelled(recover).await {
             None => return Deployed::Stopped(PlanStopped::Interrupted),
@@ -239,7 +254,7 @@ impl Deployer {
         if !self.target.has_foreign_neighbour() {
             return Ok(());
         }
-        let desired = self.prepare("", &TargetRelease::as_built(release), policy);
+        let desired = self.prepare(("", None), &TargetRelease::as_built(release), policy);
         self.target.await_owners(&desired).await
     }
 
@@ -286,22 +301,38 @@ impl Deployer {
         &mut self.target
     }
 
-    /// Sets the policy for `release`, and gives it as the `sync` crate takes it.
-    fn prepare(&mut self, id: &str, release: &TargetRelease, policy: &Policy) -> Desired {
-        self.target.set_policy(policy_for(Some(release), policy));
-        let blueprint = &release.built.blueprint;
+    /// What an inventory keeps of `release`, with the means to build it again.
+    pub fn sealed(&self, (id, order): ReleaseName<'_>, release: &BuiltRelease) -> ReleaseInfo {
+        let blueprint = &release.blueprint;
         let mut info = ReleaseInfo {
             id: id.to_owned(),
-            input_digest: release.digest().to_owned(),
+            input_digest: release.digest.clone(),
             revision: blueprint.revision.clone(),
             version: blueprint.version.clone(),
+            images: blueprint.spec.images().to_vec(),
+            order,
             sealed_blueprint: None,
-            charts: release.charts.clone(),
+            charts: Vec::new(),
         };
         info.sealed_blueprint = self
             .sealer
             .as_ref()
             .and_then(|it| it.seal(&info, blueprint));
+        info
+    }
+
+    /// Sets the policy for `release`, and gives it as the `sync` crate takes it.
+    fn prepare(
+        &mut self,
+        name: ReleaseName<'_>,
+        release: &TargetRelease,
+        policy: &Policy,
+    ) -> Desired {
+        self.target.set_policy(policy_for(Some(release), policy));
+        let info = ReleaseInfo {
+            charts: release.charts.clone(),
+            ..self.sealed(name, &release.built)
+        };
         Desired {
             objects: release.objects.members.clone(),
             non_members: release.non_members().cloned().collect(),

@@ -14,7 +14,7 @@ impl Deployer {
     /// What [`Self::deploy`] would write, by the server's dry runs, and what its hooks and plans would
     /// delete. No Secret's value is in it.
     pub async fn diff(&mut self, release: &TargetRelease, policy: &Policy) -> Diff {
-        let desired = self.prepare("", release, policy);
+        let desired = self.prepare(("", None), release, policy);
         let recovered = self.target.find_survivors(&desired).await;
         let (objects, record) = (&release.objects, self.target.record().clone());
         let conceal = |text: &str| {
@@ -32,7 +32,7 @@ impl Deployer {
 
     /// The report that [`Self::deploy`] would give, by the server's dry runs.
     pub async fn dry_run(&mut self, release: &TargetRelease, policy: &Policy) -> Report {
-        let desired = self.prepare("", release, policy);
+        let desired = self.prepare(("", None), release, policy);
         let recovered = self.target.find_survivors(&desired).await;
         let mut report = self.target.dry_run(&desired).await;
         report.errors.extend(recovered.err());

@@ -97,7 +97,7 @@ fn overlay(build: &BuildSpec, namespace: Option<&str>) -> Map<String, Value> {
         ("replicas", json!(written.replicas)),
         ("components", json!(written.components)),
         ("patches", json!(written.patches)),
-        ("images", json!(written.images)),
+        ("images", images(build)),
     ];
     let given = fields
         .into_iter()
@@ -105,6 +105,19 @@ fn overlay(build: &BuildSpec, namespace: Option<&str>) -> Map<String, Value> {
     given
         .map(|(name, value)| (name.to_owned(), value))
         .collect()
+}
+
+/// `build.images` as a kustomization has them, with the followed ones at their tag and digest.
+fn images(build: &BuildSpec) -> Value {
+    let (written, resolved) = (&build.set.build.images, build.images());
+    let fixed = written.iter().filter(|it| it.follow.is_none());
+    let fixed = fixed.filter(|it| resolved.iter().all(|other| other.name != *it.name));
+    let followed = resolved.iter().map(|image| {
+        let own = written.iter().find(|it| *it.name == image.name);
+        let repository = own.and_then(|it| it.new_name.as_ref()).unwrap_or(&image.repository);
+        json!({"name": image.name, "newName": repository, "newTag": image.tag, "digest": image.digest})
+    });
+    fixed.map(|it| json!(it)).chain(followed).collect()
 }
 
 fn jsonnet(build: &BuildSpec) -> Result<JsonnetSpec, BuildError> {

@@ -5,7 +5,9 @@ use std::{sync::Arc, time::Duration};
 use axum::{extract::State, http::header, response::Response};
 use jiff::Timestamp;
 use lockstep_api::{ClusterView, ConditionType, SetView, TargetView};
-use lockstep_metrics::{CONTENT_TYPE, ClusterSample, Fleet, SetSample, SourceSample, TargetSample};
+use lockstep_metrics::{
+    CONTENT_TYPE, ClusterSample, Fleet, SetSample, SourceSample, TargetSample, WaveSample,
+};
 use tokio::runtime::Handle;
 
 use super::{App, blocking};
@@ -30,6 +32,13 @@ pub(super) async fn metrics(State(App { store, metrics, .. }): State<App>) -> Re
 
 fn set(view: &SetView) -> SetSample<'_> {
     let source = &view.source;
+    let images = source.image_problems.iter();
+    let waves = view.rollout.totals.iter().map(|(name, totals)| WaveSample {
+        name,
+        passed: totals.passed,
+        failed: totals.failed,
+        lead_time: totals.lead_time,
+    });
     SetSample {
         namespace: &view.key.namespace,
         name: &view.key.name,
@@ -43,6 +52,10 @@ fn set(view: &SetView) -> SetSample<'_> {
             failures: source.failures,
             last_success: source.last_success.map(Into::into),
         },
+        images: images
+            .map(|(name, problem)| (&**name, problem.is_none()))
+            .collect(),
+        waves: waves.collect(),
     }
 }
 

@@ -115,14 +115,32 @@ async fn clusters(State(app): State<App>) -> Response {
 }
 
 /// Blanks the credentials that a user may have typed into the URLs of a set's `spec`.
-pub fn redact_urls(spec: &mut serde_json::Value) {
-    for at in [
+pub fn redact_urls(spec: &mut Value) {
+    let sources = [
         "/source/git/url",
         "/source/oci/url",
         "/source/helm/url",
         "/build/helm/chart/url",
-    ] {
-        if let Some(serde_json::Value::String(url)) = spec.pointer_mut(at) {
+    ];
+    redact(spec, &sources);
+    for wave in items(spec, "/rollout/waves") {
+        for check in items(wave, "/checks") {
+            redact(check, &["/prometheus/address", "/webhook/url"]);
+        }
+    }
+}
+
+fn items<'a>(object: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    object
+        .pointer_mut(list)
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+}
+
+fn redact(object: &mut Value, urls: &[&str]) {
+    for at in urls {
+        if let Some(Value::String(url)) = object.pointer_mut(at) {
             *url = lockstep_fetch::redact_url(url).into_owned();
         }
     }

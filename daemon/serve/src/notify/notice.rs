@@ -1,9 +1,11 @@
 //! What there is to tell about a set, which follows from its view and the clock alone.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 use lockstep_api::{
-    Aggregated, ConditionType, NamespacedName, NotifyEvent, Phase, SetView, SourceView, TargetView,
-    WaveState, listed,
+    Aggregated, ConditionType, NamespacedName, NotifyEvent, Phase, Problem, ReleaseView, SetView,
+    SourceView, TargetView, WaveState, WaveView, listed,
 };
 use lockstep_model::DriftState;
 use lockstep_status::explain;
@@ -15,7 +17,7 @@ const SOURCE_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 /// How long a release waits for a cluster that does not answer before it counts as failed.
 const CLUSTER_PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 
-/// One thing that is true of a set's wanted release. A receiver hears of each once.
+/// One thing that is true of a release. A receiver hears of each once.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Outcome {
     Ready,
@@ -48,6 +50,8 @@ pub(super) struct Notice {
     pub(super) time: Timestamp,
     pub(super) set: NamespacedName,
     pub(super) release: Option<String>,
+    /// Whether that is the set's newest.
+    pub(super) is_newest: bool,
     pub(super) source: SourceView,
     pub(super) counts: Aggregated,
     /// What happened, in a sentence that names neither the set nor the revision.
@@ -64,19 +68,49 @@ impl Notice {
             facts.source_failed(),
             facts.prune_held(),
             facts.drifted(),
-            facts.awaiting_approval(),
         ];
         let notice = |(outcome, message)| Self {
             outcome,
             time: now,
             set: view.key.clone(),
             release: view.release.clone(),
+            is_newest: true,
             source: view.source.clone(),
             counts: view.aggregated(),
             message,
         };
-        found.into_iter().flatten().map(notice).collect()
+        let waves = view.rollout.waves.iter();
+        let approvals = waves.filter_map(|wave| {
+            let (release, found) = facts.awaiting_approval(wave)?;
+            let mut earlier = facts.earlier().into_iter();
+            Some(match earlier.find(|it| it.summary.id == release) {
+                Some(earlier) => notice(found).about(earlier),
+                None => notice(found),
+            })
+        });
+        let earlier = facts.earlier().into_iter().rev().filter_map(|release| {
+            let found = match release.outcome.as_ref()? {
+                Ok(()) => facts.readiness(),
+                Err(problem) => halted(problem),
+            };
+            Some(notice(found).about(release))
+        });
+        let newest = found.into_iter().flatten().map(notice);
+        earlier.chain(newest).chain(approvals).collect()
     }
+
+    fn about(self, earlier: &ReleaseView) -> Self {
+        Self {
+            release: Some(earlier.summary.id.clone()),
+            is_newest: false,
+            source: self.source.at(&earlier.summary),
+            ..self
+        }
+    }
+}
+
+fn halted(problem: &Problem) -> (Outcome, String) {
+    (Outcome::Failed, format!("Halted: {}", problem.message))
 }
 
 struct Facts<'a> {
@@ -87,18 +121,29 @@ struct Facts<'a> {
 type Found = Option<(Outcome, String)>;
 
 impl Facts<'_> {
-    fn ready(&self) -> Found {
+    /// The releases before the newest, each as it last came, the latest first.
+    fn earlier(&self) -> Vec<&ReleaseView> {
+        let mut seen: BTreeSet<_> = self.view.release.iter().collect();
+        let releases = self.view.rollout.releases.iter();
+        releases.filter(|it| seen.insert(&it.summary.id)).collect()
+    }
+
+    fn readiness(&self) -> (Outcome, String) {
         let message = match &self.view.targets[..] {
             [only] => format!("Ready on {}", only.cluster.name),
             all => format!("Ready on all {} clusters", all.len()),
         };
-        self.view
-            .is(ConditionType::Ready)
-            .then_some((Outcome::Ready, message))
+        (Outcome::Ready, message)
+    }
+
+    fn ready(&self) -> Found {
+        self.view.is(ConditionType::Ready).then(|| self.readiness())
     }
 
     fn failed(&self) -> Found {
+        let newest = self.view.release.as_deref();
         let has_failed = |target: &TargetView| match target.phase {
+            _ if newest.is_some() && self.view.release_of(target) != newest => false,
             Phase::Failed => target.problem != self.view.source.problem,
             Phase::Unreachable => target
                 .behind_since
@@ -110,11 +155,14 @@ impl Facts<'_> {
                 .problem
                 .as_ref()
                 .map_or("", |problem| &problem.message);
-            format!("Failed on {clusters}: {cause}")
+            (Outcome::Failed, format!("Failed on {clusters}: {cause}"))
         });
-        let halted = self.view.rollout.halted.as_ref();
-        let halted = halted.map(|problem| format!("Halted: {}", problem.message));
-        Some((Outcome::Failed, halted.or(on_clusters)?))
+        let is_own = |problem: &&Problem| {
+            let mut earlier = self.earlier().into_iter();
+            !earlier.any(|it| it.outcome.as_ref() == Some(&Err((*problem).clone())))
+        };
+        let halt = self.view.rollout.halted.as_ref();
+        halt.filter(is_own).map(halted).or(on_clusters)
     }
 
     fn source_failed(&self) -> Found {
@@ -153,15 +201,16 @@ impl Facts<'_> {
         Some((Outcome::Drifted, format!("Drift on {cluster}: {drift}")))
     }
 
-    fn awaiting_approval(&self) -> Found {
-        let mut waves = self.view.rollout.waves.iter();
-        let wave = waves
-            .find(|wave| wave.state == WaveState::NeedsApproval)?
-            .name
-            .clone();
-        let command = explain::approve_wave(&self.view.key, &wave, self.view.release.as_ref()?);
+    /// The release that `wave` would take, and what to say of it.
+    fn awaiting_approval<'w>(&self, wave: &'w WaveView) -> Option<(&'w str, (Outcome, String))> {
+        let release = wave
+            .release
+            .as_deref()
+            .filter(|_| wave.state == WaveState::NeedsApproval)?;
+        let wave = wave.name.clone();
+        let command = explain::approve_wave(&self.view.key, &wave, release);
         let message = format!("Wave {wave} waits for approval: {command}");
-        Some((Outcome::NeedsApproval { wave }, message))
+        Some((release, (Outcome::NeedsApproval { wave }, message)))
     }
 
     /// The first target that is `concerned` and the names of all, once no more are likely to join.

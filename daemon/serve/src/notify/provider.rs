@@ -64,6 +64,7 @@ impl MessageParts<'_> {
             source,
             counts,
             message,
+            ..
         } = self.notice;
         // The same for a retry and for a repeat after a restart, so that a receiver can drop both.
         let identity = format!("{set} {release:?} {:?} {outcome:?}", source.revision);
@@ -79,6 +80,7 @@ impl MessageParts<'_> {
             "version": source.version,
             "subject": source.subject,
             "author": source.author,
+            "images": source.images,
             "clusters": counts,
             "message": message,
             "url": self.link.as_ref().map(Url::as_str),
@@ -124,6 +126,7 @@ impl MessageParts<'_> {
                 author.unwrap_or_default()
             ));
         }
+        lines.extend(source.images.iter().map(ToString::to_string));
         lines.extend(self.link.as_ref().map(Url::to_string));
         // With these three escaped, a commit message can neither ping a channel nor forge a link.
         let text = lines

@@ -1,17 +1,23 @@
 //! What one receiver has been told, so that it hears of each outcome of a release once.
 
+use std::collections::VecDeque;
+
 use jiff::Timestamp;
 use lockstep_api::{Notify, NotifyEvent, Phase, SetView};
 
 use super::notice::{Notice, Outcome};
 
+/// More outcomes than the releases that a set lists can have.
+const REMEMBERED: usize = 512;
+
 #[derive(Debug)]
 pub(super) struct SentNotices {
     events: Vec<NotifyEvent>,
     marks_commits: bool,
-    /// The release, or for a commit status the revision, that `told` is about.
+    /// The newest release, or for a commit status the newest revision.
     subject: Option<String>,
-    told: Vec<Outcome>,
+    /// Each with its subject, the latest first.
+    told: VecDeque<(Option<String>, Outcome)>,
     /// When this daemon started, while the subject is still the one that it found.
     restarted: Option<Timestamp>,
 }
@@ -22,22 +28,38 @@ impl SentNotices {
             events: spec.events.clone(),
             marks_commits: spec.r#type.marks_commits(),
             subject: None,
-            told: Vec::new(),
+            told: VecDeque::new(),
             restarted,
         }
     }
 
     /// Those of `notices` that the receiver wants and has not had. It counts them as told.
     pub(super) fn news<'a>(&mut self, view: &SetView, notices: &'a [Notice]) -> Vec<&'a Notice> {
+        // A receiver that is new has no use for what has become of the releases before it.
+        let is_new = self.subject.is_none() && self.restarted.is_none();
         self.follow(view);
         let mut news = Vec::new();
         for notice in notices {
-            if self.wants(&notice.outcome, view) && !self.told.contains(&notice.outcome) {
-                self.told.push(notice.outcome.clone());
-                news.extend((!self.is_old(&notice.outcome, view)).then_some(notice));
+            let told = (self.subject_of(notice), notice.outcome.clone());
+            if self.wants(&told, view) && !self.told.contains(&told) {
+                self.told.push_front(told);
+                self.told.truncate(REMEMBERED);
+                let is_old = match &notice.outcome {
+                    outcome if notice.is_newest => self.is_old(outcome, view),
+                    outcome => is_new && matches!(outcome, Outcome::Ready | Outcome::Failed),
+                };
+                news.extend((!is_old).then_some(notice));
             }
         }
         news
+    }
+
+    fn subject_of(&self, notice: &Notice) -> Option<String> {
+        match (notice.is_newest, self.marks_commits) {
+            (true, _) => self.subject.clone(),
+            (false, true) => notice.source.revision.clone(),
+            (false, false) => notice.release.clone(),
+        }
     }
 
     fn follow(&mut self, view: &SetView) {
@@ -46,7 +68,7 @@ impl SentNotices {
         if let Some(subject) = release.or(view.source.revision.as_ref())
             && self.subject.as_ref() != Some(subject)
         {
-            self.told.clear();
+            self.told.retain(|(it, _)| it.as_ref() != Some(subject));
             if self.subject.replace(subject.clone()).is_some() {
                 self.restarted = None;
             }
@@ -61,7 +83,7 @@ impl SentNotices {
         }
     }
 
-    fn wants(&self, outcome: &Outcome, view: &SetView) -> bool {
+    fn wants(&self, (subject, outcome): &(Option<String>, Outcome), view: &SetView) -> bool {
         let is_listed = self.events.is_empty() || self.events.contains(&outcome.event());
         if !self.marks_commits {
             return is_listed;
@@ -72,7 +94,7 @@ impl SentNotices {
             && matches!(outcome, Outcome::Ready | Outcome::Failed)
             && view.source.revision.is_some()
             && !view.is_pinned()
-            && !self.told.contains(&Outcome::Ready)
+            && !self.told.contains(&(subject.clone(), Outcome::Ready))
     }
 
     /// Whether the inventories show that the outcome came about under an earlier daemon.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use lockstep_api::{
-    ConditionType, NamespacedName, Phase, Problem, Reason, SetView, TargetView, UndatedCondition,
-    WaveState, WaveView,
+    ConditionType, NamespacedName, Phase, Problem, Reason, ReleasePhase, ReleaseSummary,
+    ReleaseView, SetView, TargetView, UndatedCondition, WaveState, WaveView,
 };
 use lockstep_model::{Drift, DriftState, Hold, ObjectKey};
 use serde_json::json;
@@ -162,6 +162,8 @@ fn what_waits_for_a_person_is_told_once() {
     view.rollout.waves = vec![WaveView {
         name: "prod".into(),
         clusters: Vec::new(),
+        release: Some("r1".into()),
+        approvable: Vec::new(),
         ready: 0,
         state: WaveState::NeedsApproval,
     }];
@@ -173,4 +175,39 @@ fn what_waits_for_a_person_is_told_once() {
     ];
     assert_eq!(tell(&mut slack, &view, 0), expected);
     assert!(tell(&mut slack, &view, 1).is_empty());
+}
+
+#[test]
+fn an_earlier_release_is_told_under_its_own_name_once_and_not_to_a_new_receiver() {
+    let failure = Problem::new(Reason::RolloutHalted, "wave prod failed");
+    let earlier = |id: &str, outcome| ReleaseView {
+        summary: Arc::new(ReleaseSummary {
+            id: id.into(),
+            revision: format!("commit of {id}"),
+            ..ReleaseSummary::default()
+        }),
+        phase: ReleasePhase::Complete,
+        wave: None,
+        carried_by: None,
+        outcome: Some(outcome),
+    };
+    for r#type in ["Slack", "GitHub"] {
+        let (mut receiver, mut view) = (sent(r#type, &[], None), view("r3", "c", &[Phase::Held]));
+        assert!(tell(&mut receiver, &view, 0).is_empty());
+
+        view.rollout.halted = Some(failure.clone());
+        view.rollout.releases = vec![earlier("r2", Err(failure.clone())), earlier("r1", Ok(()))];
+        let notices = Notice::all(&view, NOW);
+        let news = receiver.news(&view, &notices).into_iter();
+        let told: Vec<_> = news
+            .map(|it| (it.source.revision.as_deref().unwrap(), &*it.message))
+            .collect();
+        let expected = [
+            ("commit of r1", "Ready on c0"),
+            ("commit of r2", "Halted: wave prod failed"),
+        ];
+        assert_eq!(told, expected);
+        assert!(tell(&mut receiver, &view, 1).is_empty());
+        assert!(tell(&mut sent(r#type, &[], None), &view, 1).is_empty());
+    }
 }

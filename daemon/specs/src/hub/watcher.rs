@@ -230,11 +230,14 @@ impl Hub {
         }
         // These are optional, so one that cannot be read is left out.
         let others = self.sets_in(&key.namespace).await.into_iter().flatten();
-        for other in
-            others.filter(|other| set.shares_source_with(other) || set.is_imported_with(other))
-        {
-            specs.sets.insert(other.key(), Arc::new(other));
-        }
+        specs
+            .sets
+            .extend(others.map(|other| (other.key(), Arc::new(other))));
+        let followed = specs.followed_by(&set).unwrap_or_default();
+        let followed: Vec<_> = followed.into_iter().map(Resource::key).collect();
+        specs.sets.retain(|key, other| {
+            set.shares_source_with(other) || set.is_imported_with(other) || followed.contains(key)
+        });
         specs.sets.insert(key.clone(), Arc::new(set));
         let mut specs = specs.under(rules);
         match ReferencedData::default().fill(self, &mut specs).await.pop() {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use futures::{StreamExt as _, stream};
 use lockstep_api::{FleetPolicy, RootSyncSet, TargetCluster};
-use lockstep_fetch::Snapshot;
 use lockstep_release::{BuildError, BuiltRelease, DeployOptions, Deployer, ReleaseBuilder, set_id};
 use lockstep_specs::SelectedCluster;
 use lockstep_sync::{Cluster, DeclaredObjects};
@@ -17,13 +16,13 @@ use super::{
 use crate::cli::{
     Error,
     direct::progress::Bar,
-    fleet::{Fleet, PARALLEL},
+    fleet::{Fleet, Inputs, PARALLEL},
 };
 
 struct Preview<'a> {
     fleet: &'a Fleet,
     set: &'a RootSyncSet,
-    snapshot: Arc<Snapshot>,
+    inputs: Inputs,
     builder: ReleaseBuilder,
     policy: FleetPolicy,
 }
@@ -43,7 +42,7 @@ pub(super) async fn diff(args: &Args) -> Result<FleetDiff, Error> {
     let preview = &Preview {
         fleet: &fleet,
         set,
-        snapshot: fleet.fetch(set, source).await?,
+        inputs: fleet.fetch(set, source).await?,
         builder: args.sync.build.builder(fleet.fetcher.clone()),
         policy: FleetPolicy {
             protected_namespaces: args.sync.policy.protected_namespaces.clone(),
@@ -51,7 +50,10 @@ pub(super) async fn diff(args: &Args) -> Result<FleetDiff, Error> {
         },
     };
 
-    let mut diff = FleetDiff::new(set_id(&set.key()), preview.snapshot.revision.to_string());
+    let mut diff = FleetDiff::new(
+        set_id(&set.key()),
+        preview.inputs.snapshot.revision.to_string(),
+    );
     let bar = Bar::new("comparing", clusters.len());
     let compare = |selected| Box::pin(preview.on(selected));
     let mut results = stream::iter(clusters)
@@ -127,7 +129,7 @@ impl Preview<'_> {
             let claim = cluster.claim(&set_id(&set.key()), "the previewed source");
             match self.build(set, spec, cluster).await {
                 Ok(built) => claim.built(
-                    &self.snapshot.revision.to_string(),
+                    &self.inputs.snapshot.revision.to_string(),
                     &built.objects.members,
                     &built.objects.namespace,
                 ),
@@ -144,9 +146,8 @@ impl Preview<'_> {
         spec: &TargetCluster,
         cluster: &Cluster,
     ) -> Result<Arc<BuiltRelease>, BuildError> {
-        let files = (set, &self.snapshot);
         self.fleet
-            .build(&self.builder, files, spec, Some(cluster))
+            .build(&self.builder, (set, &self.inputs), spec, Some(cluster))
             .await
     }
 }

@@ -143,7 +143,7 @@ impl SourceArgs {
         };
         match source {
             Source::Git { reference, .. } => *reference = self.git_reference(),
-            Source::Oci { reference, .. } => {
+            Source::Oci { reference, .. } | Source::Image { reference, .. } => {
                 *reference = match self.range() {
                     Some(range) => OciRef::Semver(range.into()),
                     None => revision.parse().map_err(exit_for)?,

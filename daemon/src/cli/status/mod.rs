@@ -1,5 +1,6 @@
 //! `lockstep status`.
 
+mod rollout;
 mod text;
 
 use std::{io::IsTerminal, time::Duration};
@@ -17,7 +18,7 @@ use super::{
 const INTERVAL: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
-/// Show which clusters run the wanted release, and why the others do not
+/// Show which clusters run the wanted release, why the others do not, and where each commit is
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   lockstep status

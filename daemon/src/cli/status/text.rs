@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use lockstep_api::{ConditionType, Phase, Reason, Repair, TargetStatus, listed};
 use lockstep_status::explain::{self, SetSummary, Tone};
 
+use super::rollout;
 use crate::cli::{
     reports::{Listing, SetReport},
     table::{Cell, Table},
@@ -24,22 +25,11 @@ pub(super) struct Explanation<'a> {
     pub(super) now: Timestamp,
 }
 
-fn toned(text: impl fmt::Display, tone: Tone) -> Cell {
-    let colour = match tone {
-        Tone::Bad => AnsiColor::Red,
-        Tone::Warning => AnsiColor::Yellow,
-        Tone::Busy => AnsiColor::Blue,
-        Tone::Waiting => AnsiColor::Magenta,
-        Tone::Good => AnsiColor::Green,
-    };
-    Cell::styled(text, colour.on_default())
-}
-
 impl fmt::Display for Overview<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Listing { sets, problems } = self.listing;
         for problem in problems {
-            let label = toned("configuration refused:", Tone::Bad);
+            let label = Cell::toned("configuration refused:", Tone::Bad);
             writeln!(f, "{label} {}\n", Cell::plain(problem))?;
         }
         if sets.is_empty() {
@@ -51,7 +41,7 @@ impl fmt::Display for Overview<'_> {
             [
                 Cell::plain(&key.namespace),
                 Cell::plain(&key.name),
-                toned(summary.word, summary.tone),
+                Cell::toned(summary.word, summary.tone),
                 Cell::plain(format_args!(
                     "{}/{}",
                     status.aggregated.ready, status.aggregated.total
@@ -84,6 +74,7 @@ impl fmt::Display for Explanation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.summary(f)?;
         let status = &self.set.status;
+        rollout::write(f, self.set, self.now)?;
         if status.targets.is_empty() {
             return Ok(());
         }
@@ -93,7 +84,7 @@ impl fmt::Display for Explanation<'_> {
             let age = |time: Option<_>| Cell::or_dash(time.map(|t| explain::age(t, self.now)));
             [
                 Cell::plain(&target.cluster),
-                toned(target.phase, Tone::of(target.phase)),
+                Cell::toned(target.phase, Tone::of(target.phase)),
                 age(target.since),
                 Cell::or_dash(target.revision.as_deref().map(explain::short_revision)),
                 Cell::or_dash(target.release.as_ref()),
@@ -121,7 +112,7 @@ impl Explanation<'_> {
             f,
             "{}: {}, {} of {} clusters ready",
             Cell::styled(key, Style::new().bold()),
-            toned(summary.word, summary.tone),
+            Cell::toned(summary.word, summary.tone),
             status.aggregated.ready,
             status.aggregated.total,
         )?;
@@ -140,6 +131,9 @@ impl Explanation<'_> {
             if let Some(value) = value {
                 writeln!(f, "{label:<10}{}", Cell::plain(value))?;
             }
+        }
+        for image in &status.source.images {
+            writeln!(f, "{:<10}{}", "Image", Cell::plain(image))?;
         }
         if !status.waves.is_empty() {
             let waves = status.waves.iter().map(|wave| {
@@ -160,10 +154,11 @@ impl Explanation<'_> {
             ConditionType::PruneHeld,
             ConditionType::Drifted,
             ConditionType::ImportOutdated,
+            ConditionType::ImageUnavailable,
             ConditionType::Paused,
         ] {
             if let Some(condition) = status.condition(of).filter(|_| status.is(of)) {
-                let label = toned(format_args!("{:<9} ", format!("{of:?}")), Tone::Warning);
+                let label = Cell::toned(format_args!("{:<9} ", format!("{of:?}")), Tone::Warning);
                 writeln!(f, "{label}{}", Cell::plain(&condition.message))?;
             }
         }
@@ -185,7 +180,7 @@ impl Explanation<'_> {
         }
         let mut noticed = status.targets.iter().filter(|it| !it.notices.is_empty());
         if let Some(first) = noticed.next() {
-            let label = toned(format_args!("{:<10}", "Notice"), Tone::Warning);
+            let label = Cell::toned(format_args!("{:<10}", "Notice"), Tone::Warning);
             let clusters = listed(
                 [first].into_iter().chain(noticed).map(|it| &it.cluster),
                 ", ",

@@ -94,12 +94,18 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     let old = OldTool::find(&fleet, named).await?;
     let mut targets = Vec::new();
     for set in sets.iter().filter(|it| it.spec.shadow) {
-        let snapshot = fleet.fetch(set, &source).await?;
+        if set.spec.source.follow.is_some() {
+            return Err(Error::bad_input(format!(
+                "set {} follows another set: take over with the old tool's source, and add source.follow then",
+                set.key()
+            )));
+        }
+        let inputs = fleet.fetch(set, &source).await?;
         let compare = |cluster| {
             Box::pin(Target::compare(
                 &fleet,
                 &builder,
-                (set, &snapshot),
+                (set, &inputs),
                 cluster,
                 &old.names,
             ))

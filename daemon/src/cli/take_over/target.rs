@@ -1,10 +1,9 @@
 //! One set on one cluster, in a take-over.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 use lockstep_api::{FleetPolicy, NamespacedName, RootSyncSet, listed};
-use lockstep_fetch::Snapshot;
 use lockstep_import::{OldName, trackers};
 use lockstep_model::{ObjectKey, Policy};
 use lockstep_release::{Comparison, Deployer, ReleaseBuilder, set_id};
@@ -15,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::cli::{
     Error,
     direct::tell,
-    fleet::{Fleet, PARALLEL},
+    fleet::{Fleet, Inputs, PARALLEL},
     output,
 };
 
@@ -35,7 +34,7 @@ impl Target {
     pub(super) async fn compare(
         fleet: &Fleet,
         builder: &ReleaseBuilder,
-        files @ (set, _): (&RootSyncSet, &Arc<Snapshot>),
+        files @ (set, _): (&RootSyncSet, &Inputs),
         SelectedCluster {
             cluster: spec,
             granted_as,

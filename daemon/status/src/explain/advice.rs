@@ -1,6 +1,7 @@
 //! Why a target is not as wanted, and what to do next.
 
-use lockstep_api::{NamespacedName, Phase, Reason, RootSyncSetStatus, TargetStatus, WavePhase};
+use lockstep_api::{NamespacedName, Phase, Reason, RootSyncSetStatus, TargetStatus, WaveStatus};
+use lockstep_model::CheckState;
 
 /// What is the matter with a target. It does not name the cluster, so that targets with the same
 /// problem compare equal.
@@ -38,12 +39,31 @@ pub fn approve_wave(set: &NamespacedName, wave: &str, release: &str) -> String {
     )
 }
 
+/// The command line that promotes exactly this release.
+pub fn promote(set: &NamespacedName, release: &str) -> String {
+    let release = shlex::try_quote(release).unwrap_or_default();
+    format!("{} --to {release}", command("promote", set))
+}
+
+/// The command line that lets the release of `wave` go on without the check that keeps it back.
+fn overrule_check(set: &NamespacedName, wave: &WaveStatus) -> Option<String> {
+    let mut checks = wave.checks.iter();
+    let check = checks.find(|it| it.state >= CheckState::Inconclusive)?;
+    let approve = approve_wave(set, &wave.name, wave.release.as_ref()?);
+    Some(format!(
+        "{approve} --check {}",
+        shlex::try_quote(&check.name).ok()?
+    ))
+}
+
 impl Advice {
     /// The advice for a target that is not ready, or holds a prune.
     pub fn of(set: &NamespacedName, status: &RootSyncSetStatus, target: &TargetStatus) -> Self {
         let reason = target.reason.as_deref().and_then(|it| it.parse().ok());
         let is_shadow = matches!(reason, Some(Reason::Shadow | Reason::ShadowDiffers));
+        let is_checked = matches!(reason, Some(Reason::Checking | Reason::CheckInconclusive));
         let state = match target.phase {
+            Phase::Applied if is_checked => "The release is healthy, and has checks to pass",
             Phase::Pending => "The sync has not started",
             Phase::Applying => "The release is being applied",
             Phase::Applied => "The release is applied, and not healthy yet",
@@ -73,6 +93,7 @@ fn next_step(
     target: &TargetStatus,
 ) -> (&'static str, Option<String>) {
     let run = |verb| Some(command(verb, set));
+    let wave = target.wave.as_ref().and_then(|name| status.wave(name));
     match (
         target.phase,
         target.reason.as_deref().and_then(|it| it.parse().ok()),
@@ -81,21 +102,25 @@ fn next_step(
             "Restore the objects in the source, or approve their deletion.",
             target.held_prune.as_ref().map(|id| approve_prune(set, id)),
         ),
-        (_, Some(Reason::NeedsApproval)) => {
-            let wave = status
-                .waves
-                .iter()
-                .find(|wave| wave.phase == WavePhase::NeedsApproval);
-            (
-                "Approve the wave.",
-                wave.zip(status.source.release.as_ref())
-                    .map(|(wave, release)| approve_wave(set, &wave.name, release)),
-            )
-        }
-        (_, Some(Reason::RolloutHalted | Reason::RolledBack)) => (
+        (_, Some(Reason::NeedsApproval)) => (
+            "Approve the wave.",
+            wave.and_then(|wave| Some(approve_wave(set, &wave.name, wave.release.as_ref()?))),
+        ),
+        (_, Some(Reason::RolloutHalted | Reason::RolledBack | Reason::Rejected)) => (
             "Push a fix; a new release starts from the first wave.",
             None,
         ),
+        (_, Some(Reason::CheckInconclusive)) => (
+            "Mend the check or what it asks, or go on without it.",
+            wave.and_then(|wave| overrule_check(set, wave)),
+        ),
+        (_, Some(Reason::CheckFailed)) => (
+            "Push a fix, or go on without the check.",
+            wave.and_then(|wave| overrule_check(set, wave)),
+        ),
+        (_, Some(Reason::WaitingForPromotion)) if !status.promotable.is_empty() => {
+            ("Promote a release.", run("promote"))
+        }
         (_, Some(Reason::UnknownRelease)) => (
             "Pin a release that is remembered, or clear the pin.",
             run("history"),
@@ -110,7 +135,7 @@ fn next_step(
             "Look at the set that it depends on; this one then goes on by itself.",
             None,
         ),
-        (Phase::Pending | Phase::Applying | Phase::Held, _) => {
+        (Phase::Pending | Phase::Applying | Phase::Held, _) | (_, Some(Reason::Checking)) => {
             ("Wait; it goes on by itself.", None)
         }
         (Phase::Applied | Phase::Failed, Some(Reason::HealthUnknown)) => (
@@ -158,7 +183,7 @@ fn next_step(
 
 #[cfg(test)]
 mod tests {
-    use lockstep_api::WaveStatus;
+    use serde_json::json;
 
     use super::*;
 
@@ -169,29 +194,29 @@ mod tests {
     }
 
     #[test]
-    fn the_command_names_the_namespace_the_wave_that_waits_and_the_release() {
-        let wave = |name: &str, phase| WaveStatus {
-            name: name.into(),
-            phase,
-            soak_end_time: None,
-            total: 1,
-            ready: 0,
+    fn the_command_names_the_namespace_the_wave_and_the_release_of_that_wave() {
+        let check =
+            json!({"name": "errors", "cluster": "eu", "state": "Inconclusive", "message": ""});
+        let wave = |name, release| json!({"name": name, "release": release, "phase": "Soaking", "total": 1, "ready": 0, "checks": [check]});
+        let waves = json!([wave("canary", "77b0d1e2"), wave("prod", "5e1f09ac")]);
+        let status = RootSyncSetStatus {
+            waves: serde_json::from_value(waves).unwrap(),
+            ..RootSyncSetStatus::default()
         };
-        let mut status = RootSyncSetStatus::default();
-        status.source.release = Some("5e1f09ac".into());
-        status.waves = vec![
-            wave("canary", WavePhase::Passed),
-            wave("prod", WavePhase::NeedsApproval),
-        ];
-        let target = TargetStatus {
-            phase: Phase::Held,
-            reason: Some("NeedsApproval".into()),
-            ..TargetStatus::default()
-        };
-        let advice = Advice::of(&NamespacedName::new("web", "shop"), &status, &target);
-        assert_eq!(
-            advice.command.unwrap(),
-            "lockstep approve shop -n web --wave prod --release 5e1f09ac"
-        );
+        for (reason, flags) in [
+            ("NeedsApproval", ""),
+            ("CheckInconclusive", " --check errors"),
+        ] {
+            let target = TargetStatus {
+                wave: Some("prod".into()),
+                reason: Some(reason.into()),
+                ..TargetStatus::default()
+            };
+            let advice = Advice::of(&NamespacedName::new("web", "shop"), &status, &target);
+            assert_eq!(
+                advice.command.unwrap(),
+                format!("lockstep approve shop -n web --wave prod --release 5e1f09ac{flags}")
+            );
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The status in words, the same in the terminal, on the dashboard and in notifications.
 
 mod advice;
+mod release;
 mod summary;
 
 use std::borrow::Cow;
@@ -8,7 +9,8 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 
 pub use self::{
-    advice::{Advice, approve_prune, approve_wave, command},
+    advice::{Advice, approve_prune, approve_wave, command, promote},
+    release::{short_image, whereabouts},
     summary::{SetSummary, Tone},
 };
 

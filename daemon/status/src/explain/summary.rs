@@ -1,6 +1,7 @@
 //! A whole set in one word.
 
 use lockstep_api::{ConditionType, Phase, Reason, RootSyncSetStatus};
+use lockstep_model::CheckState;
 
 /// How much attention something needs, the most first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +27,17 @@ impl Tone {
             Phase::Pending | Phase::Applying | Phase::Applied => Self::Busy,
             Phase::Held | Phase::Paused => Self::Waiting,
             Phase::Ready => Self::Good,
+        }
+    }
+
+    /// The tone of a check in this state.
+    pub fn of_check(state: CheckState) -> Self {
+        match state {
+            CheckState::Failed => Self::Bad,
+            CheckState::Inconclusive => Self::Warning,
+            CheckState::Running => Self::Busy,
+            CheckState::Overruled => Self::Waiting,
+            CheckState::Passed => Self::Good,
         }
     }
 }
@@ -67,6 +79,15 @@ impl SetSummary {
                 why,
             })
         };
+        let inconclusive = || {
+            let mut checks = status.waves.iter().flat_map(|wave| &wave.checks);
+            let check = checks.find(|it| it.state == CheckState::Inconclusive)?;
+            Some(Self {
+                word: Reason::CheckInconclusive.as_str(),
+                tone: Tone::Warning,
+                why: format!("{}: check {}: {}", check.cluster, check.name, check.message),
+            })
+        };
         let is_ready = status.is(ConditionType::Ready);
         let reason = status
             .condition(ConditionType::Ready)
@@ -90,6 +111,14 @@ impl SetSummary {
                     Tone::Warning,
                 )
             })
+            .or_else(|| {
+                condition(
+                    ConditionType::ImageUnavailable,
+                    "ImageUnavailable",
+                    Tone::Warning,
+                )
+            })
+            .or_else(inconclusive)
             .or_else(|| for_reason(Reason::ShadowDiffers, "ShadowDiffers", Tone::Warning))
             .or_else(|| for_reason(Reason::Shadow, "Shadow", Tone::Waiting))
             .or_else(|| condition(ConditionType::Drifted, "Drifted", Tone::Warning))

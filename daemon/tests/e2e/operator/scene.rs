@@ -104,6 +104,8 @@ impl Scene {
         let wave = |name: &str, clusters: &[&str], state| WaveView {
             name: name.into(),
             clusters: clusters.iter().copied().map(key).collect(),
+            release: Some("c41d7e02".into()),
+            approvable: Vec::new(),
             ready: 0,
             state,
         };
@@ -116,6 +118,8 @@ impl Scene {
             release: release.into(),
             revision: revision.into(),
             version: None,
+            images: Vec::new(),
+            wave: None,
             start_time: ago(hours),
             outcome,
             total,

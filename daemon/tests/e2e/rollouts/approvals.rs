@@ -83,7 +83,7 @@ async fn the_offered_command_approves_only_what_was_shown() {
     for (words, why) in [
         (
             &["approve", "--wave", "canary", "--release", shown][..],
-            "is not the one that is wanted",
+            "is not one that the wave can take",
         ),
         (
             &["approve", "--prune", "5e1f09ac"],

@@ -1,7 +1,12 @@
-//! Releases that wait: for a wave, a window, an approval or another set.
+//! Releases that wait: for a wave, a window, a check, an approval or another set.
 
 mod approvals;
+mod checks;
 mod dependencies;
+mod images;
+mod promotion;
+mod shop;
+mod under_way;
 mod waves;
 
 use lockstep_testbed::{Daemon, Run, manifest};
@@ -46,7 +51,22 @@ pub async fn wait_for_states(daemon: &Daemon, set: &str, revision: &str, wanted:
         .await
 }
 
-/// A command that edits or reads the set `shop`.
+/// The id of the newest release in a `status`.
+fn release(status: &Value) -> &str {
+    status["source"]["release"]
+        .as_str()
+        .expect("the set has a release")
+}
+
+/// What a command prints that reads the set `shop`.
+async fn read(daemon: &Daemon, verb: &str) -> String {
+    lockstep()
+        .args([verb, "shop", "--server", daemon.url()])
+        .succeed()
+        .await
+}
+
+/// A command that edits the set `shop`.
 pub fn command(fleet: &Fleet, daemon: &Daemon, words: &[&str]) -> Run {
     lockstep()
         .args(words)

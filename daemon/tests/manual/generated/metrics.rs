@@ -2,7 +2,7 @@
 
 use std::{fs, time::Duration};
 
-use lockstep_metrics::{ClusterSample, Fleet, Metrics, SetSample, TargetSample};
+use lockstep_metrics::{ClusterSample, Fleet, Metrics, SetSample, TargetSample, WaveSample};
 use regex::Regex;
 
 use super::{listed, page, table};
@@ -40,7 +40,11 @@ fn scrape() -> String {
     metrics.notification("", "");
     drop(metrics.queued(""));
     metrics.scrape(&Fleet {
-        sets: vec![SetSample::default()],
+        sets: vec![SetSample {
+            images: vec![("", true)],
+            waves: vec![WaveSample::default()],
+            ..SetSample::default()
+        }],
         targets: vec![TargetSample::default()],
         clusters: vec![ClusterSample::default()],
         config_problems: 0,

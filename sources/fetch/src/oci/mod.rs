@@ -71,7 +71,9 @@ struct Poll<'a> {
 impl Poll<'_> {
     fn snapshot(&mut self, query: &Query) -> Result<Snapshot> {
         let (reference, listing) = match &query.selector.source {
-            Source::Oci { reference, .. } => (reference, Listing::Tags),
+            Source::Oci { reference, .. } | Source::Image { reference, .. } => {
+                (reference, Listing::Tags)
+            }
             Source::Helm { version, .. } => {
                 (&OciRef::Semver(version.clone().into()), Listing::ChartTags)
             }
@@ -102,10 +104,14 @@ impl Poll<'_> {
         if let Some(keys) = &query.selector.verify {
             cosign::verify(self.registry, digest, keys)?;
         }
+        let tree = match query.selector.source {
+            Source::Image { .. } => Tree::from_files::<&str, &str>([])?,
+            _ => self.pull(digest)?,
+        };
         let snapshot = Snapshot {
             digest: Some(digest),
             is_chart: listing == Listing::ChartTags,
-            ..Snapshot::new(revision.into(), self.pull(digest)?)
+            ..Snapshot::new(revision.into(), tree)
         };
         Ok(snapshot.chosen_as(choice))
     }
@@ -120,6 +126,13 @@ impl Poll<'_> {
             OciRef::Digest(digest) => Ok((*digest, ChosenVersion::default())),
             OciRef::Tag(tag) => self.resolve_tag(&tag.to_string()),
             OciRef::Semver(versions) => self.resolve_range(versions, listing, installed),
+            OciRef::Pattern(pattern) => {
+                let tags = self.tags.get_or_insert_with(|| self.registry.tags());
+                let tags = tags.as_ref().map_err(Clone::clone)?;
+                let (tag, choice) = pattern.choose(tags.iter().map(String::as_str), installed)?;
+                let tag = tag.to_owned();
+                Ok((self.digest_of(&tag)?, choice))
+            }
         }
     }
 

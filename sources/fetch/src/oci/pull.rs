@@ -58,7 +58,7 @@ pub(crate) fn chart_archive(
     let manifest = match reference {
         OciRef::Digest(digest) => registry.manifest(*digest)?,
         OciRef::Tag(tag) => registry.manifest_by_tag(&tag.to_string())?,
-        OciRef::Semver(_) => unreachable!("a URL holds no range"),
+        OciRef::Semver(_) | OciRef::Pattern(_) => unreachable!("a URL holds no range"),
     };
     let mut layers = manifest.layers.iter().flatten();
     let Some(layer) = layers.find(|layer| layer.media_type == CHART) else {

@@ -1,12 +1,12 @@
 //! A poller's loop: wait, ask the remote on a thread, tell the subscribers.
 
-use std::{sync::Arc, thread, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{
-    sync::{Notify, oneshot},
+    sync::Notify,
     time::{Instant, sleep_until, timeout},
 };
 
@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Error, Reason, Result, Snapshot,
     remote::{Query, Remote},
+    thread::on_thread,
 };
 
 /// The least time from the start of one poll to the next, which merges a burst of webhooks.
@@ -127,26 +128,15 @@ impl Task {
         results
     }
 
-    /// Not in Tokio's blocking pool: hung remotes would fill it, and keep the runtime from ending.
     async fn query_on_thread(&mut self, queries: Vec<Query>) -> Result<Vec<Result<Snapshot>>> {
         let remote = self.remote.take();
         let (open, wake) = (Arc::clone(&self.open), Arc::clone(&self.wake));
-        let (sender, receiver) = oneshot::channel();
-        let poll = move || {
-            let polled = remote.map_or_else(|| open(&wake), Ok).map(|mut remote| {
-                let results = remote.poll(&queries);
-                (remote, results)
-            });
-            // Nobody listens once the last subscriber has left.
-            let _ = sender.send(polled);
-        };
-        thread::Builder::new()
-            .name("fetch".into())
-            .spawn(poll)
-            .map_err(Error::local("start a thread"))?;
-        let (remote, results) = receiver
-            .await
-            .map_err(|_| Reason::LocalFailure.because("the fetch panicked; see the log"))??;
+        let (remote, results) = on_thread(move || {
+            let mut remote = remote.map_or_else(|| open(&wake), Ok)?;
+            let results = remote.poll(&queries);
+            Ok((remote, results))
+        })
+        .await?;
         self.remote = Some(remote);
         Ok(results)
     }

@@ -43,7 +43,7 @@ impl RepositoryId {
         }
         let own = match source {
             Source::Git { url, .. } => Self::of_git(url),
-            Source::Oci { url, .. } => Self::of_oci(url),
+            Source::Oci { url, .. } | Source::Image { url, .. } => Self::of_oci(url),
             Source::Helm {
                 url: ChartUrl(ChartLocation::Index(url)),
                 ..

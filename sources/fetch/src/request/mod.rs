@@ -17,7 +17,7 @@ pub(crate) use self::{
     credentials::Login,
     url::{ChartLocation, GitLocation, HostPath, HttpUrl},
 };
-use crate::{TrustedKeys, UpgradePolicy, VersionRange};
+use crate::{Result, TrustedKeys, UpgradePolicy, VersionRange};
 
 /// A source, with all that is needed to follow it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +49,20 @@ impl Request {
         }
     }
 
+    /// The request for exactly this revision. A file or a directory can only be taken as it is.
+    pub fn at(&self, revision: &str) -> Result<Self> {
+        let mut pinned = self.clone();
+        match &mut pinned.source {
+            Source::Git { reference, .. } => *reference = GitRef::Commit(revision.parse()?),
+            Source::Oci { reference, .. } | Source::Image { reference, .. } => {
+                *reference = OciRef::Digest(revision.parse()?);
+            }
+            Source::Helm { version, .. } => *version = revision.parse()?,
+            Source::File { .. } | Source::Directory { .. } => {}
+        }
+        Ok(pinned)
+    }
+
     /// The installed version, where it can make a difference.
     pub(crate) fn enforced_from(&self) -> Option<&str> {
         let has_range = matches!(
@@ -58,6 +72,9 @@ impl Request {
                 ..
             } | Source::Oci {
                 reference: OciRef::Semver(_),
+                ..
+            } | Source::Image {
+                reference: OciRef::Semver(_) | OciRef::Pattern(_),
                 ..
             } | Source::Helm { .. }
         );
@@ -81,6 +98,15 @@ pub enum Source {
     },
     /// An artifact or an image in a registry.
     Oci {
+        /// The repository.
+        url: OciUrl,
+        /// The manifest to take.
+        reference: OciRef,
+        /// Whether to speak plain HTTP.
+        insecure: bool,
+    },
+    /// A container image, of which only the tag and the digest are wanted. Its tree is empty.
+    Image {
         /// The repository.
         url: OciUrl,
         /// The manifest to take.
@@ -115,7 +141,7 @@ impl Source {
     /// Whether its revisions can be verified.
     pub fn has_signatures(&self) -> bool {
         match self {
-            Self::Git { .. } | Self::Oci { .. } => true,
+            Self::Git { .. } | Self::Oci { .. } | Self::Image { .. } => true,
             Self::Helm { url, .. } => matches!(url.0, ChartLocation::Registry(_)),
             Self::File { .. } | Self::Directory { .. } => false,
         }
@@ -125,7 +151,7 @@ impl Source {
     pub fn is_local(&self) -> bool {
         match self {
             Self::Git { url, .. } => url.is_local(),
-            Self::Oci { .. } | Self::Helm { .. } | Self::File { .. } => false,
+            Self::Oci { .. } | Self::Image { .. } | Self::Helm { .. } | Self::File { .. } => false,
             Self::Directory { .. } => true,
         }
     }
@@ -135,7 +161,9 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Git { url, reference, .. } => write!(f, "{reference} of {url}"),
-            Self::Oci { url, reference, .. } => write!(f, "{reference} of {url}"),
+            Self::Oci { url, reference, .. } | Self::Image { url, reference, .. } => {
+                write!(f, "{reference} of {url}")
+            }
             Self::Helm {
                 url, name, version, ..
             } => write!(f, "version {version} of chart {name} in {url}"),

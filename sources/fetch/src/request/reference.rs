@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use sha2::{Digest as _, Sha256};
 
-use crate::{Error, Reason, Result, TagRange};
+use crate::{Error, Reason, Result, TagPattern, TagRange};
 
 /// Which commit of a git repository to take.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -75,6 +75,8 @@ pub enum OciRef {
     Digest(Digest),
     /// The highest tag in a range.
     Semver(TagRange),
+    /// The last of the tags that match.
+    Pattern(TagPattern),
 }
 
 impl Default for OciRef {
@@ -103,6 +105,7 @@ impl fmt::Display for OciRef {
             Self::Tag(tag) => write!(f, "tag {tag}"),
             Self::Digest(digest) => write!(f, "digest {digest}"),
             Self::Semver(versions) => versions.fmt(f),
+            Self::Pattern(tags) => tags.fmt(f),
         }
     }
 }

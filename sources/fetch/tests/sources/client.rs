@@ -3,8 +3,8 @@
 use std::{ops::Deref, sync::Arc, time::Duration};
 
 use lockstep_fetch::{
-    Credentials, Entry, Error, Fetcher, GitRef, Limits, OciRef, Options, Reason, Request, Snapshot,
-    Source, SourceState, Subscription, Tree, TrustedKeys,
+    Credentials, Entry, Error, Fetcher, GitRef, Limits, OciRef, OciUrl, Options, Reason, Request,
+    Snapshot, Source, SourceState, Subscription, Tree, TrustedKeys,
 };
 use lockstep_testbed::{DEADLINE, Folder};
 
@@ -109,6 +109,14 @@ pub fn oci(url: &str, reference: &str) -> Request {
     let reference: OciRef = reference.parse().expect("a tag or a digest");
     request(Source::Oci {
         url: url.parse().expect("an OCI URL"),
+        reference,
+        insecure: true,
+    })
+}
+
+pub fn image(name: &str, reference: OciRef) -> Request {
+    request(Source::Image {
+        url: OciUrl::of_image(name).expect("the name is valid"),
         reference,
         insecure: true,
     })

@@ -10,6 +10,7 @@ mod git_old_protocol;
 mod git_signatures;
 mod git_user_names;
 mod helm;
+mod images;
 mod oci;
 mod oci_access;
 mod oci_faults;

@@ -1,9 +1,9 @@
 //! Artifacts and images as the real tools make them.
 
-use lockstep_fetch::Reason;
+use lockstep_fetch::{OciRef, Reason};
 use lockstep_testbed::{Folder, Registry, Run};
 
-use crate::client::{Client, current, files, oci, poll};
+use crate::client::{Client, current, files, image, oci, poll};
 
 #[tokio::test]
 async fn a_flux_artifact_by_tag_and_by_digest_is_downloaded_once() {
@@ -83,29 +83,6 @@ async fn files_folders_and_tarballs_from_oras() {
     }
 }
 
-/// Publishes an image whose layers hold these files, with `crane append`.
-async fn push_image(registry: &Registry, tag: &str, layers: &[&[(&str, &str)]]) {
-    let (tars, mut append) = (Folder::create(), Run::tool("crane").arg("append"));
-    for (number, layer) in layers.iter().enumerate() {
-        let (folder, tar) = (Folder::create(), tars.join(format!("{number}.tar")));
-        for (path, content) in *layer {
-            folder.write(path, content);
-        }
-        Run::program("tar")
-            .current_dir(folder.path())
-            .arg("-cf")
-            .arg(&tar)
-            .arg(".")
-            .succeed()
-            .await;
-        append = append.arg("--new_layer").arg(tar);
-    }
-    append
-        .args(["--new_tag", &format!("{}/shop:{tag}", registry.back_door())])
-        .succeed()
-        .await;
-}
-
 #[tokio::test]
 async fn the_layers_of_an_image_are_flattened_with_their_whiteouts() {
     let registry = Registry::start().await;
@@ -123,7 +100,9 @@ async fn the_layers_of_an_image_are_flattened_with_their_whiteouts() {
         ("opaque/new", "2"),
         ("opaque/.wh..wh..opq", ""),
     ];
-    push_image(&registry, "latest", &[&lower, &upper]).await;
+    registry
+        .push_image("shop", "latest", &[&lower, &upper])
+        .await;
     let snapshot = Client::new()
         .get(&oci(&registry.url("shop"), "latest"))
         .await;
@@ -136,7 +115,9 @@ async fn an_index_gives_its_own_digest_and_the_same_image_on_every_machine() {
     let name = |tag| format!("{}/shop:{tag}", registry.back_door());
     let crane = async |arguments: &[&str]| Run::tool("crane").args(arguments).succeed().await;
     for platform in ["arm64", "amd64"] {
-        push_image(&registry, platform, &[&[("platform", platform)]]).await;
+        registry
+            .push_image("shop", platform, &[&[("platform", platform)]])
+            .await;
         crane(&[
             "mutate",
             &name(platform),
@@ -156,9 +137,13 @@ async fn an_index_gives_its_own_digest_and_the_same_image_on_every_machine() {
         &name("latest"),
     ])
     .await;
-    let snapshot = Client::new()
-        .get(&oci(&registry.url("shop"), "latest"))
+    let client = Client::new();
+    let followed = client
+        .get(&image(&registry.image("shop"), OciRef::default()))
         .await;
+    assert_eq!(registry.downloads(), 0);
+    let snapshot = client.get(&oci(&registry.url("shop"), "latest")).await;
+    assert_eq!(followed.revision, snapshot.revision);
     assert_eq!(files(&snapshot), ["platform=amd64"]);
     assert_eq!(
         snapshot.revision.as_str(),

@@ -2,7 +2,9 @@
 
 mod chart;
 mod gap;
+mod image;
 mod plan_run;
+mod rollout;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +14,9 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     chart::{ChartRevision, DeleteHooks},
     gap::{Caution, Gap, Survivors},
+    image::ResolvedImage,
     plan_run::{HookObject, PlanRun, PlanTrigger, StepRun, StepState},
+    rollout::{CheckRun, CheckState, PassedRelease},
 };
 use crate::{
     hold::Hold,
@@ -39,6 +43,12 @@ pub struct ReleaseInfo {
     /// The tag or chart version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The images that it has followed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<ResolvedImage>,
+    /// Later for each later release of its set: about when its revision and images were first seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order: Option<Timestamp>,
     /// What the caller needs to build it again, sealed by the caller.
     #[serde(rename = "recipe", default, skip_serializing_if = "Option::is_none")]
     pub sealed_blueprint: Option<String>,
@@ -59,6 +69,9 @@ pub struct Record {
     /// Releases that a rollback gave up, and that are not to be tried again.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rejections: Vec<Rejection>,
+    /// The releases that have passed its wave, newest first. Only a few targets of a wave note them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passed: Vec<PassedRelease>,
     /// The deletions that wait for approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
@@ -108,6 +121,26 @@ pub struct ReleaseRecord {
     /// Since when all its objects have been ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub healthy_since: Option<Timestamp>,
+    /// How its wave's checks have gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckRun>,
+}
+
+impl ReleaseRecord {
+    /// Whether it became healthy, and failed no check.
+    pub fn is_good(&self) -> bool {
+        self.outcome == ReleaseOutcome::Healthy && !self.has_failed_check()
+    }
+
+    /// Whether a check has failed.
+    pub fn has_failed_check(&self) -> bool {
+        self.checks.iter().any(|it| it.state == CheckState::Failed)
+    }
+
+    /// Where it stands among its set's releases. One that has no order stands at its start.
+    pub fn order(&self) -> Timestamp {
+        self.release.order.unwrap_or(self.started_at)
+    }
 }
 
 /// How far a release got. A sync records the first three; giving up is the caller's decision.
@@ -162,6 +195,14 @@ impl Record {
         self.rejections.truncate(HISTORY);
     }
 
+    /// Notes `passed` as the newest of at most `keep`.
+    pub fn pass(&mut self, passed: &PassedRelease, keep: usize) {
+        self.passed.retain(|it| it.release.id != passed.release.id);
+        self.passed.insert(0, passed.clone());
+        self.passed.truncate(keep.max(1));
+        self.drop_blueprints_that_do_not_fit();
+    }
+
     /// Makes `release` the current one, and tells whether it was not yet.
     pub fn begin(&mut self, release: &ReleaseInfo, now: Timestamp) -> bool {
         if self.is_current(&release.input_digest) {
@@ -174,6 +215,7 @@ impl Record {
             started_at: now,
             applied_at: None,
             healthy_since: None,
+            checks: Vec::new(),
         };
         self.releases.reserve_exact(1);
         self.releases.insert(0, begun);
@@ -181,10 +223,7 @@ impl Record {
         if let Some(gap) = &mut self.gap {
             gap.releases_since = gap.releases_since.saturating_add(1);
         }
-        let healthy = self
-            .releases
-            .iter()
-            .position(|old| old.outcome == ReleaseOutcome::Healthy);
+        let healthy = self.releases.iter().position(ReleaseRecord::is_good);
         let fallback = healthy
             .filter(|index| *index >= HISTORY)
             .map(|index| self.releases.remove(index));
@@ -211,14 +250,19 @@ impl Record {
     }
 
     /// Drift is repaired from the current release, and a rollback needs the last healthy one, so
-    /// those get their room first.
+    /// those get their room first. Then come those that later waves wait for.
     fn drop_blueprints_that_do_not_fit(&mut self) {
-        let is_healthy = |it: &ReleaseRecord| it.outcome == ReleaseOutcome::Healthy;
-        let healthy = self.releases.iter().position(is_healthy);
-        let mut order: Vec<_> = self.releases.iter_mut().enumerate().collect();
-        order.sort_by_key(|(index, _)| *index != 0 && Some(*index) != healthy);
+        let healthy = self.releases.iter().position(ReleaseRecord::is_good);
+        let history = self
+            .releases
+            .iter_mut()
+            .map(|it| &mut it.release)
+            .enumerate();
+        let (needed, older): (Vec<_>, Vec<_>) =
+            history.partition(|(index, _)| *index == 0 || Some(*index) == healthy);
+        let passed = self.passed.iter_mut().map(|it| &mut it.release).enumerate();
         let mut room = MAX_SEALED_BYTES;
-        for (_, ReleaseRecord { release, .. }) in order {
+        for (_, release) in needed.into_iter().chain(passed).chain(older) {
             release
                 .sealed_blueprint
                 .take_if(|sealed| sealed.len() > room);
@@ -284,9 +328,7 @@ impl Record {
 
     /// The newest release that became healthy.
     pub fn last_healthy(&self) -> Option<&ReleaseRecord> {
-        self.releases
-            .iter()
-            .find(|release| release.outcome == ReleaseOutcome::Healthy)
+        self.releases.iter().find(|release| release.is_good())
     }
 }
 

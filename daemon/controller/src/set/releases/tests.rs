@@ -1,24 +1,27 @@
 //! Which releases a set holds.
 
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
-use lockstep_api::{API_VERSION, Build};
-use lockstep_decide::targets::Release as _;
+use lockstep_api::{API_VERSION, Build, NamespacedName, RootSyncSet};
 use lockstep_fetch::{Fetcher, Options, Snapshot, Tree};
+use lockstep_metrics::Metrics;
 use lockstep_release::{BuildOptions, BuildSpec, ClusterVariables, ReleaseBuilder, SealingKey};
 use lockstep_sync::{Cluster, ClusterOptions};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::*;
-use crate::targets::TargetSpawner;
+use crate::{
+    set::release::{Ingredients, Origin, ReleaseSpecs, Request},
+    targets::TargetSpawner,
+};
 
 fn cluster() -> NamespacedName {
     NamespacedName::new("default", "eu")
 }
 
-/// The releases of a set with one cluster, which plain manifests never ask anything.
-fn releases() -> Releases {
+/// The specs of a set with one cluster, which plain manifests never ask anything.
+fn specs() -> Arc<ReleaseSpecs> {
     let source = json!({"type": "Directory", "directory": {"path": "unused"}});
     let spec = json!({"source": source, "clusters": {"selector": {}}});
     let set = json!({"apiVersion": API_VERSION, "kind": "RootSyncSet", "metadata": {"name": "shop"}, "spec": spec});
@@ -42,56 +45,49 @@ fn releases() -> Releases {
         "shop",
         ClusterVariables::default(),
     );
-    let mut releases = Releases::new(spawner.metrics);
-    releases.configure(
-        &set,
-        &Arc::default(),
-        [(cluster(), (Ok(spec), builder))].into(),
-    );
-    releases
+    Arc::new(ReleaseSpecs {
+        set,
+        data: Arc::default(),
+        clusters: [(cluster(), (Ok(spec), builder))].into(),
+    })
 }
 
-fn revision(name: &str) -> Origin {
+fn request(specs: &Arc<ReleaseSpecs>, name: &str) -> Request {
     let manifest = format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}");
-    let tree = Tree::from_files([("app.yaml", &*manifest)]).unwrap();
-    Origin::Revision(Arc::new(Snapshot::of_tree(tree)))
-}
-
-fn request(releases: &mut Releases, origins: [&Origin; 2]) -> bool {
-    releases.request(origins.map(|origin| Ok(origin.clone())).into())
-}
-
-fn wanted(releases: &Releases, wave: usize) -> Release {
-    releases
-        .wanted_on(wave, &cluster())
-        .release()
-        .unwrap()
-        .clone()
+    let snapshot = Snapshot::of_tree(Tree::from_files([("app.yaml", &*manifest)]).unwrap());
+    Request {
+        specs: specs.clone(),
+        origin: Origin::Revision(Ingredients {
+            seen_at: snapshot.seen_at,
+            snapshot: snapshot.into(),
+            images: Vec::new(),
+        }),
+    }
 }
 
 #[tokio::test]
-async fn each_wave_has_its_own_release_for_as_long_as_it_wants_that() {
-    let (mut releases, first, second) = (releases(), revision("first"), revision("second"));
-    assert!(request(&mut releases, [&first, &first]));
-    assert_eq!(releases.building.len(), 1);
-    releases.built().await;
-    assert!(!request(&mut releases, [&first, &first]));
-    let old = wanted(&releases, 0);
-
-    request(&mut releases, [&second, &first]);
-    assert!(releases.is_building(0) && !releases.is_building(1));
-    assert_eq!(
-        wanted(&releases, 0),
-        old,
-        "it stands until the next is built"
+async fn a_release_stands_until_the_next_is_built_and_is_held_while_a_wave_needs_it() {
+    let (specs, mut newest, mut earlier) = (
+        specs(),
+        NewestRelease::new(Metrics::new()),
+        EarlierReleases::default(),
     );
-    releases.built().await;
-    assert_ne!(wanted(&releases, 0).id(), old.id());
-    assert_eq!(wanted(&releases, 1), old);
+    let first = request(&specs, "first");
+    assert!(newest.request(Ok(first.clone())));
+    newest.built().await;
+    assert!(!newest.request(Ok(first)));
+    earlier.keep(newest.get().unwrap());
+    let old = Arc::downgrade(newest.get().unwrap());
+    let id = newest.sighting().unwrap().0.to_owned();
 
-    let old = Arc::downgrade(&{ old }.built);
-    request(&mut releases, [&second, &second]);
-    assert!(releases.building.is_empty());
-    assert_eq!(wanted(&releases, 1), wanted(&releases, 0));
+    newest.request(Ok(request(&specs, "second")));
+    assert!(newest.is_building());
+    assert_eq!(newest.sighting().unwrap().0, id);
+    newest.built().await;
+    assert_ne!(newest.sighting().unwrap().0, id);
+
+    earlier.retain(|it| it == id);
+    assert_eq!(earlier.get(&id).unwrap().id(), Some(&*id));
+    earlier.retain(|_| false);
     assert_eq!(Weak::strong_count(&old), 0);
 }

@@ -75,7 +75,10 @@ impl Executor<'_> {
 
     async fn restore(&mut self, restore: &Restore, context: ActionContext<'_>) -> GoalResult {
         let ReleaseInfo {
-            id, input_digest, ..
+            id,
+            input_digest,
+            order,
+            ..
         } = &restore.release.info;
         if let Some(rejection) = &restore.rejection {
             let target = self.deployer.target_mut();
@@ -89,12 +92,13 @@ impl Executor<'_> {
             // from ordering the bad release again.
             self.reporter.recorded(target.record());
         }
-        let rebuild = Box::pin(self.builder.rebuild(&restore.release, context.data));
+        let rebuild = Box::pin(self.builder.rebuild(&restore.release, true, context.data));
         match context.cancel.run_until_cancelled(rebuild).await {
             Some(Ok(built)) => {
                 self.deploy(
                     &Release {
                         id: id.as_str().into(),
+                        order: *order,
                         built,
                     },
                     context,

@@ -8,8 +8,10 @@ use std::sync::Arc;
 use futures::future::{BoxFuture, OptionFuture};
 use jiff::Timestamp;
 use lockstep_api::{DataStore, PlanExecution, Reason, ReleaseHealth};
-use lockstep_decide::targets::{Action, ActionOutcome, Event, LocalFacts, Orders, StoredRelease};
-use lockstep_model::{Record, Rejection, ReleaseInfo};
+use lockstep_decide::targets::{
+    Action, ActionOutcome, Event, LocalFacts, Note, Orders, StoredRelease,
+};
+use lockstep_model::{Record, ReleaseInfo};
 use lockstep_release::{
     BuildError, DeployOptions, Deployer, HealthWait, PlanStopped, TargetRelease, sync_problem,
 };
@@ -102,17 +104,7 @@ impl<'a> Executor<'a> {
                 let cancelled = Box::pin(self.deployer.cancel_plans(context.options())).await;
                 Event::PlansCancelled(Box::pin(self.record_changed(cancelled, context)).await)
             }
-            Action::NoteRejection(release) => {
-                let rejection = Rejection {
-                    release: release.clone(),
-                    input_digest: String::new(),
-                    failure: None,
-                };
-                Box::pin(self.note(|record| record.reject(&rejection))).await
-            }
-            Action::NoteFailures(failures) => {
-                Box::pin(self.note(|record| record.peer_failures.clone_from(failures))).await
-            }
+            Action::Note(note) => Box::pin(self.note(note)).await,
             Action::Announce(release) => {
                 let announce = self
                     .deployer
@@ -143,7 +135,14 @@ impl<'a> Executor<'a> {
     }
 
     /// If it cannot be saved, the record stays changed, and the verification that follows saves it.
-    async fn note(&mut self, edit: impl FnMut(&mut Record)) -> Event<Release> {
+    async fn note(&mut self, note: &Note<Release>) -> Event<Release> {
+        let sealed = match note {
+            Note::Passed { release, .. } => self
+                .deployer
+                .sealed((&release.id, release.order), &release.built),
+            _ => ReleaseInfo::default(),
+        };
+        let edit = |record: &mut Record| note.write(record, &sealed);
         self.deployer.target_mut().update_record(edit).await.ok();
         Event::Noted
     }
@@ -290,7 +289,7 @@ impl<'a> Executor<'a> {
         let (builder, data) = (self.builder.clone(), context.data.clone());
         let renderer = self.deployer.renderer(context.options());
         Box::pin(async move {
-            let built = builder.rebuild(&stored, &data).await?;
+            let built = builder.rebuild(&stored, true, &data).await?;
             Ok(renderer.render(&built).await?.into())
         })
     }
@@ -335,6 +334,8 @@ impl<'a> ActionContext<'a> {
         DeployOptions {
             policy: &self.orders.policy,
             is_rollback: self.orders.goal.is_rollback(),
+            order: self.orders.goal.order(),
+            is_overtaken: self.orders.is_overtaken && self.orders.goal.release().is_some(),
             soaks: self.orders.soaks,
             caution: self.orders.caution,
             cancel_request: self.orders.cancel_request.as_deref(),

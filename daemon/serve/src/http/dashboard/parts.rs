@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lockstep_api::{NamespacedName, Phase, TargetView, listed};
-use lockstep_model::{Hold, ObjectKey};
+use lockstep_model::{Hold, ObjectKey, ResolvedImage};
 use lockstep_status::explain::{self, Tone};
 use maud::{Markup, html};
 
@@ -96,6 +96,11 @@ pub(super) fn id(id: Option<&str>) -> Markup {
     html! {
         @if let Some(id) = id { code title=(id) { (explain::short_revision(id)) } } @else { span.muted { "none" } }
     }
+}
+
+/// A release's images, shortened.
+pub(super) fn images(images: &[ResolvedImage]) -> Markup {
+    html! { @for image in images { code title=(image) { (explain::short_image(image)) } " " } }
 }
 
 /// A bar with a share for each phase. It is SVG because the page's policy allows no inline style.

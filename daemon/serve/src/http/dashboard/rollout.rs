@@ -1,4 +1,4 @@
-//! The picture of a set's waves.
+//! The picture of a set's waves, and where its commits are in them.
 
 use std::sync::Arc;
 
@@ -14,9 +14,9 @@ const SQUARES: usize = 24;
 
 pub(super) fn waves(view: &SetView, now: Timestamp) -> Markup {
     let waves = &view.rollout.waves;
-    let next = waves
+    let waiting = waves
         .iter()
-        .find(|wave| wave.state == WaveState::NeedsApproval);
+        .filter(|wave| wave.state == WaveState::NeedsApproval);
     let body = html! {
         @if waves.is_empty() {
             div.padded {
@@ -26,8 +26,8 @@ pub(super) fn waves(view: &SetView, now: Timestamp) -> Markup {
         } @else {
             ol.waves { @for it in waves { (wave(view, it, now)) } }
         }
-        @if let Some((next, release)) = next.zip(view.release.as_ref()) {
-            div.padded { (parts::command(&explain::approve_wave(&view.key, &next.name, release))) }
+        @for (wave, release) in waiting.filter_map(|it| Some((&it.name, it.release.as_ref()?))) {
+            div.padded { (parts::command(&explain::approve_wave(&view.key, wave, release))) }
         }
     };
     let halted = html! { @if view.rollout.halted.is_some() { (parts::pill("Halted", Tone::Bad)) } };
@@ -43,6 +43,7 @@ fn wave(view: &SetView, wave: &WaveView, now: Timestamp) -> Markup {
             format!("Soaking, {} left", explain::age(now, until)),
             Tone::Busy,
         ),
+        WaveState::Checking => ("Checking".to_owned(), Tone::Busy),
         WaveState::Passed => ("Passed".to_owned(), Tone::Good),
         WaveState::Failed => ("Failed".to_owned(), Tone::Bad),
     };
@@ -56,7 +57,13 @@ fn wave(view: &SetView, wave: &WaveView, now: Timestamp) -> Markup {
         li.wave.(parts::class(tone)) {
             div.heading { strong { (wave.name) } (parts::pill(&word, tone)) }
             (parts::bar(targets.iter().copied()))
-            span.muted { (wave.ready) " of " (wave.clusters.len()) " ready" }
+            span.muted { (wave.ready) " of " (wave.clusters.len()) " ready at " (parts::id(wave.release.as_deref())) }
+            @for check in wave.checks(&view.targets) {
+                p.text {
+                    (parts::pill(&format!("{}: {:?}", check.name, check.state), Tone::of_check(check.state)))
+                    " " (check.message) span.muted { " on " (check.cluster) }
+                }
+            }
             div.squares {
                 @for target in targets.iter().take(SQUARES) {
                     @let label = format!("{}: {}", target.cluster.name, target.phase);
@@ -65,6 +72,41 @@ fn wave(view: &SetView, wave: &WaveView, now: Timestamp) -> Markup {
                 }
                 @if targets.len() > SQUARES { span.muted { "+" (targets.len() - SQUARES) } }
             }
+        }
+    }
+}
+
+/// Where each of the last commits is.
+pub(super) fn releases(view: &SetView) -> Markup {
+    let rows = view.rollout.releases.iter().map(|release| {
+        let release = release.status();
+        let (place, tone) = explain::whereabouts(&release);
+        html! {
+            td { (parts::id(Some(&release.revision))) }
+            td.text { (release.subject.as_deref().unwrap_or_default()) " " (parts::images(&release.images)) }
+            td { (parts::id(Some(&release.release))) }
+            td { (parts::pill(&place, tone)) }
+        }
+    });
+    let table = parts::table(&["Revision", "What", "Release", "Where"], rows, "");
+    html! { @if !view.rollout.releases.is_empty() { (parts::card("Commits", &html! {}, &table)) } }
+}
+
+/// What the set can take from the one that it follows.
+pub(super) fn promotable(view: &SetView, now: Timestamp) -> Markup {
+    let rows = view.promotable.iter().map(|it| {
+        html! {
+            td { (parts::id(Some(&it.release))) }
+            td { (parts::id(Some(&it.revision))) " " (parts::images(&it.images)) }
+            td { (parts::ago(Some(it.time), now)) }
+        }
+    });
+    html! {
+        @if let Some(newest) = view.promotable.first() {
+            (parts::card("Ready for promotion", &html! {}, &html! {
+                (parts::table(&["Release", "Revision", "Seen"], rows, ""))
+                div.padded { (parts::command(&explain::promote(&view.key, &newest.release))) }
+            }))
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lockstep_api::{
-    ConditionType, GitRef, OciRef, PastReleaseOutcome, SetView, SourceLocation, TargetView,
+    ConditionType, GitRef, OciRef, PastReleaseOutcome, SetView, Source, SourceLocation, TargetView,
 };
 use lockstep_fetch::redact_url;
 use lockstep_status::explain::{self, SetSummary, Tone};
@@ -33,8 +33,10 @@ pub(super) fn page(view: &SetView, query: &PageQuery, now: Timestamp) -> Page {
             p.muted { "Deletions also wait on " (explain::counted(more, "other cluster")) ". Each one's page has its command." }
         }
         @if let Some(set) = &view.set {
-            (source(view, &set.spec.source.location, now))
+            (source(view, &set.spec.source, now))
+            (rollout::promotable(view, now))
             (rollout::waves(view, now))
+            (rollout::releases(view))
             (targets(view, query, now))
             div.pair { (history(view, now)) (plans::card(&set.spec.plans, &status.plans)) }
         }
@@ -46,6 +48,11 @@ fn conditions(view: &SetView, now: Timestamp) -> Markup {
     let notable = [
         (ConditionType::Stalled, "Stalled", Tone::Bad),
         (ConditionType::Drifted, "Drifted", Tone::Warning),
+        (
+            ConditionType::ImageUnavailable,
+            "Image unavailable",
+            Tone::Warning,
+        ),
         (ConditionType::Paused, "Paused", Tone::Waiting),
     ];
     html! {
@@ -87,6 +94,7 @@ fn describe(location: &SourceLocation) -> (String, String) {
             let version = helm.version.as_deref().unwrap_or_default();
             (&helm.url, format!("chart {} {version}", helm.name))
         }
+        SourceLocation::Inherited => ("", String::new()),
         SourceLocation::Directory(folder) => {
             return (folder.path.display().to_string(), "its files".to_owned());
         }
@@ -94,9 +102,13 @@ fn describe(location: &SourceLocation) -> (String, String) {
     (redact_url(url).into_owned(), follows)
 }
 
-fn source(view: &SetView, location: &SourceLocation, now: Timestamp) -> Markup {
+fn source(view: &SetView, spec: &Source, now: Timestamp) -> Markup {
     let source = &view.source;
-    let (url, follows) = describe(location);
+    let (url, follows) = describe(&spec.location);
+    let follows = spec
+        .follow
+        .as_ref()
+        .map_or(follows, |it| format!("what has passed in set {}", it.set));
     let body = html! {
         @if let Some(subject) = &source.subject {
             div.commit {
@@ -110,6 +122,7 @@ fn source(view: &SetView, location: &SourceLocation, now: Timestamp) -> Markup {
             div { dt { "Revision" } dd { (parts::id(source.revision.as_deref())) " " (source.version.as_deref().unwrap_or_default()) } }
             div { dt { "Release" } dd { (parts::id(view.release.as_deref())) @if view.is_pinned() { " " (parts::pill("Pinned", Tone::Waiting)) } } }
             div { dt { "Fetched" } dd { (parts::ago(source.last_success, now)) } }
+            @for image in &source.images { div.wide { dt { "Image" } dd { code { (image) } } } }
             @if let Some(why) = &source.passed_over { div.wide { dt { "Passed over" } dd { (why) } } }
         }
     };
@@ -159,7 +172,7 @@ fn history(view: &SetView, now: Timestamp) -> Markup {
         };
         html! {
             td { (parts::id(Some(&past.release))) }
-            td { (parts::id(Some(&past.revision))) " " (past.version.as_deref().unwrap_or_default()) }
+            td { (parts::id(Some(&past.revision))) " " (past.version.as_deref().unwrap_or_default()) " " (parts::images(&past.images)) }
             td { (parts::pill(&past.outcome.to_string(), tone)) }
             td { (past.total) }
             td { (parts::ago(Some(past.start_time), now)) }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lockstep_api::{DriftEvent, Phase, SetView, TargetView};
-use lockstep_model::{DriftState, Health, Member};
+use lockstep_model::{CheckRun, DriftState, Health, Member};
 use lockstep_status::explain::{Advice, Tone};
 use maud::{Markup, html};
 
@@ -23,10 +23,11 @@ pub(super) fn page(set: &SetView, target: &TargetView, query: &PageQuery, now: T
         section.card { dl {
             div { dt { "Runs revision" } dd { (parts::id(target.revision.as_deref())) } }
             div { dt { "Runs release" } dd { (parts::id(target.release.as_deref())) } }
-            div { dt { "Wanted release" } dd { (parts::id(set.release.as_deref())) } }
+            div { dt { "Wanted release" } dd { (parts::id(set.release_of(target))) } }
             div { dt { "Synced" } dd { (parts::ago(target.last_sync, now)) } }
             @if let Some(since) = target.behind_since { div { dt { "Behind for" } dd { (parts::age(since, now)) } } }
         } }
+        (checks(&target.checks))
         (messages("Errors", &target.errors))
         (messages("Warnings", &[&*target.notices, &*target.warnings].concat()))
         (drift(&target.recent_drift, now))
@@ -53,6 +54,19 @@ fn advice(set: &SetView, target: &TargetView) -> Markup {
         @if let Some(command) = command { (parts::command(&command)) }
     };
     parts::banner(Tone::of(target.phase), title, &body)
+}
+
+fn checks(runs: &[CheckRun]) -> Markup {
+    let rows = runs.iter().map(|run| {
+        html! {
+            th scope="row" { (run.name) }
+            td { (parts::pill(&format!("{:?}", run.state), Tone::of_check(run.state))) }
+            td { (run.failures) }
+            td.text { (run.message) }
+        }
+    });
+    let table = parts::table(&["Check", "State", "Failures", "Last measured"], rows, "");
+    html! { @if !runs.is_empty() { (parts::card("Checks", &html! {}, &table)) } }
 }
 
 fn messages(title: &str, messages: &[String]) -> Markup {

@@ -19,6 +19,6 @@ spec:
     spec:
       containers:
         - name: web
-          image: example.com/shop:VERSION
+          image: web
           envFrom:
             - configMapRef: {name: settings}

@@ -1,15 +1,17 @@
-//! The hub, the spokes, the repository and the daemon of the demo.
+//! The hub, the spokes, the repository, the registry, the metrics and the daemon of the demo.
 
 use std::path::PathBuf;
 
 use futures::future::join_all;
 use lockstep_testbed::{
-    Cluster, Daemon, Folder, Kubelet, Launch, Repository, Run, built, manifest,
+    Cluster, Daemon, Folder, Kubelet, Launch, Registry, Repository, Run, Traffic, built, manifest,
 };
 use serde_json::json;
 
-/// The name of the set, and of the namespace that it fills.
+/// The namespace that the sets fill.
 pub const SHOP: &str = "shop";
+/// The tag of the image that is healthy, and answers with errors.
+pub const FAULTY: &str = "1.2.0";
 
 /// Each spoke's name and its label `env`.
 const SPOKES: [(&str, &str); 3] = [("canary", "canary"), ("eu", "prod"), ("us", "prod")];
@@ -19,6 +21,8 @@ pub struct Stage {
     pub hub: Cluster,
     pub spokes: Vec<Spoke>,
     pub repository: Repository,
+    pub registry: Registry,
+    traffic: Traffic,
     /// Holds a kubeconfig for each cluster, under the cluster's name.
     pub kubeconfigs: Folder,
 }
@@ -32,7 +36,9 @@ pub struct Spoke {
 
 impl Stage {
     pub async fn set_up() -> Self {
-        println!("Starting a hub, three spokes, a git server and Lockstep…");
+        println!(
+            "Starting a hub, three spokes, a git server, a registry, Prometheus and Lockstep…"
+        );
         let (hub, spokes) = tokio::join!(Cluster::start_bare(), join_all(SPOKES.map(Spoke::start)));
         hub.apply_yaml(&Run::program(lockstep()).arg("crds").succeed().await)
             .await;
@@ -51,11 +57,19 @@ impl Stage {
             let target = manifest::lockstep("TargetCluster", "default", name, &spec);
             hub.apply(&manifest::merged(
                 target,
-                &json!({"metadata": {"labels": {"env": env}}}),
+                &json!({"metadata": {"labels": {"env": env, "region": name}}}),
             ))
             .await;
         }
 
+        let clusters = spokes
+            .iter()
+            .map(|it| (it.name.to_owned(), it.cluster.clone()));
+        let traffic = Traffic::start(clusters.collect(), SHOP, FAULTY).await;
+        let repository = Repository::start();
+        repository
+            .write("shop.yaml", include_str!("shop.yaml"))
+            .commit("Open the shop");
         let launch = Launch::new(lockstep())
             .arg("--hub")
             .env("KUBECONFIG", hub.kubeconfig());
@@ -63,22 +77,27 @@ impl Stage {
             daemon: launch.start().await,
             hub,
             spokes,
-            repository: Repository::start(),
+            repository,
+            registry: Registry::start().await,
+            traffic,
             kubeconfigs,
         }
     }
 
-    /// Commits the shop at this version of its image, and returns the revision.
-    pub fn ship(&self, version: &str) -> String {
-        let manifests = include_str!("shop.yaml").replace("VERSION", version);
-        self.repository
-            .write("shop.yaml", manifests)
-            .commit(&format!("Ship {version}"))
+    /// Pushes an image with this tag.
+    pub async fn ship(&self, tag: &str) {
+        self.registry
+            .push_image("web", tag, &[&[("version", tag)]])
+            .await;
+        println!("Pushed the image web:{tag}.");
     }
 
-    /// The manifest of the set.
-    pub fn set(&self) -> String {
-        include_str!("set.yaml").replace("URL", &self.repository.url())
+    /// The manifests of the sets.
+    pub fn sets(&self) -> String {
+        include_str!("sets.yaml")
+            .replace("REPOSITORY", &self.repository.url())
+            .replace("IMAGE", &self.registry.image("web"))
+            .replace("PROMETHEUS", &self.traffic.prometheus.url())
     }
 }
 

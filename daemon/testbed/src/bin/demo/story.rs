@@ -2,48 +2,45 @@
 
 use std::{path::PathBuf, time::Instant};
 
-use lockstep_testbed::{Cluster, Run, eventually, tool};
+use lockstep_testbed::{Cluster, Run, condition, eventually, manifest::image, tool};
 use serde_json::Value;
 
-use crate::stage::{SHOP, Spoke, Stage, lockstep};
+use crate::stage::{FAULTY, SHOP, Spoke, Stage, lockstep};
 
 pub async fn tell(stage: &Stage) {
     open(stage).await;
 
-    heading("A commit reaches the canary, then the rest");
-    roll_out(stage, "1.1").await;
+    heading("A new image passes its check in staging, and is promoted to production");
+    roll_out(stage, "1.1.0").await;
 
     hand_edit(&stage.spokes[1]).await;
-    bad_commit(stage).await;
+    bad_image(stage).await;
 
-    heading("The fix reaches all three");
-    roll_out(stage, "1.3").await;
+    heading("The fix goes all the way");
+    roll_out(stage, "1.3.0").await;
+    show_lockstep(stage, &["history", "staging"]).await;
 
     invite(stage);
 }
 
 async fn open(stage: &Stage) {
-    heading("One set on the hub puts a repository on every spoke");
-    stage.ship("1.0");
+    heading("Two sets on the hub put a repository and its newest image on every spoke");
+    stage.ship("1.0.0").await;
     let kubectl = || stage.hub.kubectl();
-    println!("{}", stage.set());
+    println!("\n{}", stage.sets());
     show(
         "kubectl",
-        kubectl().stdin(stage.set()),
+        kubectl().stdin(stage.sets()),
         &["apply", "-f", "-"],
     )
     .await;
-    show(
-        "kubectl",
-        kubectl(),
-        &[
-            "wait",
-            "rootsyncset/shop",
-            "--for=condition=Ready",
-            "--timeout=3m",
-        ],
-    )
-    .await;
+    let wait = [
+        "wait",
+        "rootsyncset/production",
+        "--for=condition=Ready",
+        "--timeout=3m",
+    ];
+    show("kubectl", kubectl(), &wait).await;
     show(
         "kubectl",
         kubectl(),
@@ -53,19 +50,20 @@ async fn open(stage: &Stage) {
 }
 
 async fn roll_out(stage: &Stage, version: &str) {
-    let revision = push(stage, version);
+    stage.ship(version).await;
     let since = Instant::now();
     for Spoke { name, cluster, .. } in &stage.spokes {
-        let is_there =
-            |target: &Value| target["phase"] == "Ready" && target["revision"] == *revision;
-        stage.daemon.wait_for_target(SHOP, name, is_there).await;
-        let web = cluster.wait_for("Deployment", SHOP, "web", |_| true).await;
+        let web = cluster
+            .wait_for("Deployment", SHOP, "web", |web| tag(web) == version)
+            .await;
         println!(
-            "{:>6.1} s  {name} is ready with {}",
+            "{:>6.1} s  {name} has {}",
             since.elapsed().as_secs_f32(),
-            image(&web)
+            tag(&web)
         );
     }
+    let is_ready = |status: &Value| condition(status, "Ready")["status"] == "True";
+    stage.daemon.wait_for_status("production", is_ready).await;
     println!();
 }
 
@@ -88,20 +86,20 @@ async fn hand_edit(Spoke { name, cluster, .. }: &Spoke) {
         .await;
     println!(
         "Back to {} within {} ms.\n",
-        image(&web),
+        tag(&web),
         since.elapsed().as_millis()
     );
 }
 
-async fn bad_commit(stage: &Stage) {
-    heading("A commit whose pods crash stops at the canary, and is rolled back");
+async fn bad_image(stage: &Stage) {
+    heading("An image that is healthy but raises the error rate is rolled back on the canary");
     let canary = &stage.spokes[0].cluster;
-    let is_bad = |workload: &Value| image(workload).ends_with("crash");
-    push(stage, "1.2-crash");
+    let is_bad = |workload: &Value| tag(workload) == FAULTY;
+    stage.ship(FAULTY).await;
     // A ReplicaSet outlives its rollback, so it is the record of what a cluster was ever given.
     let was_given_it =
         async |cluster: &Cluster| cluster.list("ReplicaSet", SHOP).await.iter().any(is_bad);
-    eventually("the canary to get the commit", async || {
+    eventually("the canary to get the image", async || {
         was_given_it(canary).await
     })
     .await;
@@ -118,10 +116,10 @@ async fn bad_commit(stage: &Stage) {
         } else {
             "never got it"
         };
-        println!("  {name} {fate}, and runs {}", image(&web));
+        println!("  {name} {fate}, and runs {}", tag(&web));
     }
     println!();
-    show_lockstep(stage, &["status", SHOP]).await;
+    show_lockstep(stage, &["status", "staging"]).await;
 }
 
 fn invite(stage: &Stage) {
@@ -138,30 +136,30 @@ Push a change of your own, and watch it arrive:
 
     git clone {repository} shop && cd shop
     $EDITOR shop.yaml && git commit -am 'Change the shop' && git push
-    lockstep status {SHOP} --watch
+    lockstep status staging --watch
+
+Or an image:
+
+    crane mutate {image}:1.3.0 --label mine=yes --tag {image}:1.4.0
 
 Look at a spoke (canary, eu or us), or tamper with it:
 
     kubectl --kubeconfig \"$CLUSTERS/eu\" -n {SHOP} get all
 
 No container runs: a pod is marked ready, unless its image contains `crash`.
+The error rate is made up from the tag that a cluster runs.
 Ctrl-C stops everything.",
         dashboard = stage.daemon.url(),
         binary = folder(lockstep()),
         tools = folder(tool("kubectl")),
         kubeconfigs = stage.kubeconfigs.path().display(),
+        image = stage.registry.image("web"),
         repository = stage.repository.url(),
     );
 }
 
 fn heading(text: &str) {
     println!("\n== {text}\n");
-}
-
-fn push(stage: &Stage, version: &str) -> String {
-    let revision = stage.ship(version);
-    println!("Pushed {}, with the image at {version}.", &revision[..8]);
-    revision
 }
 
 /// Runs a command, and prints it and its output as a terminal would.
@@ -175,8 +173,8 @@ async fn show_lockstep(stage: &Stage, arguments: &[&str]) {
     show("lockstep", program, arguments).await;
 }
 
-fn image(workload: &Value) -> &str {
-    workload["spec"]["template"]["spec"]["containers"][0]["image"]
-        .as_str()
-        .unwrap_or_default()
+/// The tag of a workload's image, which also has a digest.
+fn tag(workload: &Value) -> &str {
+    let (named, _) = image(workload).split_once('@').unwrap_or_default();
+    named.rsplit(':').next().unwrap_or_default()
 }

@@ -74,6 +74,20 @@ impl HttpUrl {
     }
 }
 
+impl FromStr for HttpUrl {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if !["http://", "https://"]
+            .iter()
+            .any(|it| text.starts_with(it))
+        {
+            return Err(invalid(text, "expected http:// or https://"));
+        }
+        Self::parse(text, text)
+    }
+}
+
 impl fmt::Display for HttpUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&redact_url(self.url.as_str().trim_end_matches('/')))
@@ -129,7 +143,7 @@ impl FromStr for ChartUrl {
 
     fn from_str(text: &str) -> Result<Self> {
         Ok(Self(match text.split_once("://") {
-            Some(("http" | "https", _)) => ChartLocation::Index(HttpUrl::parse(text, text)?),
+            Some(("http" | "https", _)) => ChartLocation::Index(text.parse()?),
             Some(("oci", _)) => ChartLocation::Registry(OciUrl::parse_prefix(text)?),
             _ => return Err(invalid(text, "the scheme is not https, http or oci")),
         }))

@@ -41,6 +41,17 @@ impl OciUrl {
         })
     }
 
+    /// The repository of an image that is named as in a pod, without a tag.
+    pub fn of_image(name: &str) -> Result<Self> {
+        let is_host = |first: &str| first.contains(['.', ':']) || first == "localhost";
+        match name.split_once('/').filter(|(first, _)| is_host(first)) {
+            Some(("index.docker.io", path)) => format!("oci://docker.io/{path}"),
+            Some(_) => format!("oci://{name}"),
+            None => format!("oci://docker.io/{name}"),
+        }
+        .parse()
+    }
+
     /// The repository `name` below this one.
     pub(crate) fn below(&self, name: &str) -> Self {
         let repository = format!("{}/{name}", self.repository)

@@ -1,0 +1,82 @@
+//! One request to a web API, with the logins, trust and proxies that sources have.
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+
+use crate::{
+    Credentials, Reason, Result,
+    http::{HttpClient, HttpRequest},
+    request::HttpUrl,
+};
+
+/// The limit on an answer.
+const MAX_BYTES: u64 = 16 << 20;
+
+/// A request to a web API.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Call {
+    method: Method,
+    url: HttpUrl,
+    headers: HeaderMap,
+    body: Option<Bytes>,
+    pub(crate) credentials: Credentials,
+}
+
+/// What a server has answered, whatever its status.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    /// The status.
+    pub status: StatusCode,
+    /// The body.
+    pub body: Vec<u8>,
+}
+
+impl Call {
+    /// A POST of `body` to `path` below `url`, or with an empty path to `url` itself.
+    pub fn post(
+        url: &str,
+        path: &str,
+        (media_type, body): (&str, String),
+        credentials: Credentials,
+    ) -> Result<Self> {
+        let mut url: HttpUrl = url.parse()?;
+        if !path.is_empty() {
+            url.url = url.below(path);
+        }
+        let call = Self {
+            method: Method::POST,
+            url,
+            headers: HeaderMap::new(),
+            body: Some(body.into()),
+            credentials,
+        };
+        call.header("content-type", media_type)
+    }
+
+    /// Adds a header.
+    pub fn header(mut self, name: &str, value: &str) -> Result<Self> {
+        let header = HeaderName::try_from(name)
+            .ok()
+            .zip(HeaderValue::try_from(value).ok());
+        let malformed =
+            || Reason::InvalidSource.because(format!("the header {name:?} is malformed"));
+        self.headers.extend([header.ok_or_else(malformed)?]);
+        Ok(self)
+    }
+
+    pub(crate) fn send(self, client: &HttpClient) -> Result<Answer> {
+        let login = self.credentials.login(self.url.login.as_ref());
+        let request = HttpRequest {
+            method: self.method,
+            url: self.url.url,
+            headers: self.headers,
+            body: self.body,
+        };
+        let response = client.send(&request, login.as_ref())?;
+        Ok(Answer {
+            status: response.status(),
+            body: response.into_reader().into_bytes(MAX_BYTES)?,
+        })
+    }
+}
