@@ -245,16 +245,16 @@ spec:
                     type: boolean
                 type: object
               approvals:
-                description: Consent to held deletions and to manual waves. `lockstep approve` writes it.
+                description: Consent to held deletions, to manual waves, and to going on without a check or an earlier release. `lockstep approve` and `lockstep skip` write it.
                 items:
                   description: A person's consent to one thing. `lockstep approve` writes it.
                   properties:
                     for:
-                      description: 'What is approved: `prune`, or `wave/NAME`.'
-                      pattern: ^(prune|wave/[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
+                      description: 'What is approved: `prune`, `wave/NAME`, `check/WAVE/NAME`, or `skip`.'
+                      pattern: ^(prune|skip|(wave|check/[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)/[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
                       type: string
                     id:
-                      description: The id of the held deletions, or of the release that may enter the wave.
+                      description: The id of the held deletions, or else of the release.
                       maxLength: 1024
                       pattern: ^[^\x00-\x1f]+$
                       type: string
@@ -427,13 +427,96 @@ spec:
                       type: string
                     type: array
                   images:
-                    description: Images to replace, as in a kustomization.
+                    description: Images to replace, as in a kustomization, or to follow in their registry.
                     items:
                       description: A container image to replace.
                       properties:
                         digest:
                           description: The digest to use instead of a tag.
                           type: string
+                        follow:
+                          description: Takes the tag and its digest from the registry. Each new image is a release.
+                          properties:
+                            insecure:
+                              description: Reaches the registry over plain HTTP.
+                              type: boolean
+                            interval:
+                              description: How often to look for a new image; by default as often as for a new revision.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 30s, 5m or 1h30m
+                                rule: self.matches(r'^(([0-9]{1,6}(?:\.[0-9]{1,3})?)(ms|s|m|h))+$')
+                              - message: must be longer than zero
+                                rule: self.matches('[1-9]')
+                            order:
+                              description: |-
+                                How the tags that `pattern` matches are ordered.
+                                - Numeric: As whole numbers. A tag that gives none is passed over.
+                                - Alphabetical: As text, which suits dates.
+                              enum:
+                              - Numeric
+                              - Alphabetical
+                              type: string
+                            pattern:
+                              description: Follows the last of the tags that this regular expression matches. They are ordered by what its first group matches, or else by their whole name.
+                              maxLength: 1024
+                              pattern: ^[^\x00-\x1f]+$
+                              type: string
+                            secretRef:
+                              description: The Secret that holds the credentials, as for a source.
+                              properties:
+                                name:
+                                  description: The name of the Secret or ConfigMap.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            semver:
+                              description: Follows the tag with the highest version in this range, in Helm's syntax.
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a version or a range, such as 1.2.3, 1.x, ^1.2 or '>=1.2 <2 || 3.x'
+                                rule: self.matches(r'^ *(v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)? +- +v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?|(=|!=|>=|=>|<=|=<|>|<|~>|~|\^)? *v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)(( *, *| +| *\|\| *)(v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)? +- +v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?|(=|!=|>=|=>|<=|=<|>|<|~>|~|\^)? *v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?))* *$')
+                            tag:
+                              description: Follows this tag, wherever it moves.
+                              maxLength: 1024
+                              pattern: ^[^\x00-\x1f]+$
+                              type: string
+                            upgradePolicy:
+                              default: Enforce
+                              description: |-
+                                Which moves are allowed. With `pattern`, `Enforce` forbids a tag before the running one.
+                                - Enforce: No downgrade, and no jump to another major version.
+                                - Ignore: Always the highest version in the range.
+                              enum:
+                              - Enforce
+                              - Ignore
+                              type: string
+                            verify:
+                              description: Takes only images that are signed with one of these keys.
+                              properties:
+                                secretRef:
+                                  description: The Secret whose `*.pub`, `*.asc` and `*.sshpub` keys are trusted.
+                                  properties:
+                                    name:
+                                      description: The name of the Secret or ConfigMap.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                              required:
+                              - secretRef
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: give exactly one of semver, tag, and pattern with order
+                            rule: '[has(self.semver), has(self.tag), has(self.pattern)].filter(is_set, is_set).size() == 1 && has(self.pattern) == has(self.order)'
                         name:
                           description: The image's name in the manifests, without a tag.
                           maxLength: 1024
@@ -448,6 +531,9 @@ spec:
                       required:
                       - name
                       type: object
+                      x-kubernetes-validations:
+                      - message: an image that is followed takes neither newTag nor digest
+                        rule: '!has(self.follow) || !(has(self.newTag) || has(self.digest))'
                     type: array
                   imported:
                     description: Builds as the tool did that the set comes from, and leaves out that tool's own objects. `lockstep import` writes it.
@@ -992,6 +1078,51 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              promoted:
+                description: What to take from the set in `source.follow`, where that is `Manual`. `lockstep promote` writes it.
+                properties:
+                  images:
+                    description: The images that it has followed.
+                    items:
+                      description: What a followed image was resolved to.
+                      properties:
+                        digest:
+                          description: What the tag pointed to.
+                          type: string
+                        name:
+                          description: The image's name in the manifests.
+                          type: string
+                        repository:
+                          description: The repository that it was found in.
+                          type: string
+                        tag:
+                          description: The tag that was chosen.
+                          type: string
+                      required:
+                      - name
+                      - repository
+                      - tag
+                      - digest
+                      type: object
+                    type: array
+                  release:
+                    description: The release's id in the set where it has passed.
+                    type: string
+                  revision:
+                    description: Its revision.
+                    type: string
+                  time:
+                    description: When the last of those was first seen. No set takes a release that is older than its own.
+                    format: date-time
+                    type: string
+                  version:
+                    description: That revision's tag or chart version.
+                    type: string
+                required:
+                - release
+                - revision
+                - time
+                type: object
               prune:
                 default:
                   allow: []
@@ -1029,6 +1160,13 @@ spec:
                     description: Deletes them only once the release is healthy.
                     type: boolean
                 type: object
+              rejectedReleases:
+                description: Releases that are to go no further. `lockstep reject` writes it.
+                items:
+                  maxLength: 1024
+                  pattern: ^[^\x00-\x1f]+$
+                  type: string
+                type: array
               rollout:
                 default:
                   onFailure: Halt
@@ -1059,6 +1197,111 @@ spec:
                           - Auto
                           - Manual
                           type: string
+                        checks:
+                          description: What must hold on each of its clusters throughout the soak.
+                          items:
+                            description: Something that is measured on each cluster of a wave, throughout its soak.
+                            properties:
+                              delay:
+                                default: 0s
+                                description: How long the release must be healthy before the measuring begins. This time is no part of the soak.
+                                maxLength: 32
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a duration such as 30s, 5m or 1h30m
+                                  rule: self.matches(r'^(([0-9]{1,6}(?:\.[0-9]{1,3})?)(ms|s|m|h))+$')
+                              interval:
+                                default: 30s
+                                description: The time between two measurements.
+                                maxLength: 32
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a duration such as 30s, 5m or 1h30m
+                                  rule: self.matches(r'^(([0-9]{1,6}(?:\.[0-9]{1,3})?)(ms|s|m|h))+$')
+                                - message: must be longer than zero
+                                  rule: self.matches('[1-9]')
+                              maxFailures:
+                                default: 0
+                                description: How many measurements may fail on a cluster before the check does.
+                                minimum: 0
+                                type: integer
+                              name:
+                                description: The check's name.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                              pass:
+                                description: What each value must be, such as `value < 0.01` or `value >= 1 && value <= 5`.
+                                maxLength: 100
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be one or two comparisons, such as 'value < 0.01' or 'value >= 1 && value <= 5'
+                                  rule: self.matches(r'^ *value *(<=?|>=?|[=!]=) *-?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)? *(&& *value *(<=?|>=?|[=!]=) *-?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)? *)?$')
+                              prometheus:
+                                description: Asks Prometheus, or a server with its API.
+                                properties:
+                                  address:
+                                    description: The server's URL, without `/api/v1`. It may hold variables.
+                                    maxLength: 1024
+                                    pattern: ^[^\x00-\x1f]+$
+                                    type: string
+                                  headers:
+                                    additionalProperties:
+                                      type: string
+                                    description: Headers to send, such as `X-Scope-OrgID`.
+                                    type: object
+                                  maxAge:
+                                    default: 2m30s
+                                    description: How old a sample may be. One from before the release was healthy is always too old.
+                                    maxLength: 32
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration such as 30s, 5m or 1h30m
+                                      rule: self.matches(r'^(([0-9]{1,6}(?:\.[0-9]{1,3})?)(ms|s|m|h))+$')
+                                    - message: must be longer than zero
+                                      rule: self.matches('[1-9]')
+                                  query:
+                                    description: An instant query. It may hold variables, whose values stay text.
+                                    type: string
+                                required:
+                                - address
+                                - query
+                                type: object
+                              secretRef:
+                                description: The Secret that holds the login and the certificate authority, under the same keys as for a source.
+                                properties:
+                                  name:
+                                    description: The name of the Secret or ConfigMap.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              webhook:
+                                description: 'Posts the release and the cluster to a URL, which answers `{"pass": true}` or `{"value": 1}`.'
+                                properties:
+                                  url:
+                                    description: Where to post. It may hold variables.
+                                    maxLength: 1024
+                                    pattern: ^[^\x00-\x1f]+$
+                                    type: string
+                                required:
+                                - url
+                                type: object
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give exactly one of prometheus and webhook
+                              rule: has(self.prometheus) != has(self.webhook)
+                            - message: a check with prometheus needs pass
+                              rule: '!has(self.prometheus) || has(self.pass)'
+                          maxItems: 10
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
                         maxFailed:
                           default: 0
                           description: How many of its clusters may fail before the wave does.
@@ -1251,6 +1494,27 @@ spec:
                     required:
                     - path
                     type: object
+                  follow:
+                    description: Takes the newest revision and images that have passed all waves of another set.
+                    properties:
+                      promotion:
+                        default: Auto
+                        description: |-
+                          Whether what has passed there waits for `lockstep promote`.
+                          - Auto: The newest release that has passed is taken.
+                          - Manual: The release that was last promoted is taken.
+                        enum:
+                        - Auto
+                        - Manual
+                        type: string
+                      set:
+                        description: The set's name, in this set's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - set
+                    type: object
                   git:
                     description: A git repository. Without a branch, tag, revision, commit or semver, its default branch is followed.
                     properties:
@@ -1388,12 +1652,13 @@ spec:
                     - name
                     type: object
                   type:
-                    description: The kind of source.
+                    description: The kind of source. With `follow` it may be left out, for the repository of that set.
                     enum:
                     - Git
                     - OCI
                     - Helm
                     - Directory
+                    - null
                     type: string
                   upgradePolicy:
                     default: Enforce
@@ -1422,21 +1687,21 @@ spec:
                     required:
                     - secretRef
                     type: object
-                required:
-                - type
                 type: object
                 x-kubernetes-validations:
                 - message: of git, oci, helm and directory, set exactly the one that type names
-                  rule: has(self.git) == (self.type == 'Git') && has(self.oci) == (self.type == 'OCI') && has(self.helm) == (self.type == 'Helm') && has(self.directory) == (self.type == 'Directory')
+                  rule: has(self.git) == (self.?type.orValue('') == 'Git') && has(self.oci) == (self.?type.orValue('') == 'OCI') && has(self.helm) == (self.?type.orValue('') == 'Helm') && has(self.directory) == (self.?type.orValue('') == 'Directory')
+                - message: give type; or give follow, which then brings the repository, secretRef and verify of that set
+                  rule: has(self.type) || (has(self.follow) && !has(self.secretRef) && !has(self.verify))
                 - message: a Directory source takes neither secretRef nor verify
-                  rule: self.type != 'Directory' || !(has(self.secretRef) || has(self.verify))
+                  rule: self.?type.orValue('') != 'Directory' || !(has(self.secretRef) || has(self.verify))
             required:
             - source
             - clusters
             type: object
             x-kubernetes-validations:
             - message: a commit status needs a Git source
-              rule: self.source.type == 'Git' || !has(self.notify) || self.notify.all(n, n.type != 'GitHub' && n.type != 'GitLab')
+              rule: '!has(self.source.type) || self.source.type == ''Git'' || !has(self.notify) || self.notify.all(n, n.type != ''GitHub'' && n.type != ''GitLab'')'
           status:
             default:
               observedGeneration: -1
@@ -1503,6 +1768,7 @@ spec:
                         - PruneHeld: Deletions wait for approval.
                         - Drifted: Objects differ from their release, and are not repaired.
                         - ImportOutdated: The other tool's objects in the source are not those that were imported.
+                        - ImageUnavailable: The last poll of a followed image failed, so the running image stays.
                       enum:
                       - Applied
                       - Ready
@@ -1512,6 +1778,7 @@ spec:
                       - PruneHeld
                       - Drifted
                       - ImportOutdated
+                      - ImageUnavailable
                       type: string
                   required:
                   - type
@@ -1528,13 +1795,37 @@ spec:
                 items:
                   description: A release that some of a set's clusters run or have run.
                   properties:
+                    images:
+                      description: The images that it has followed.
+                      items:
+                        description: What a followed image was resolved to.
+                        properties:
+                          digest:
+                            description: What the tag pointed to.
+                            type: string
+                          name:
+                            description: The image's name in the manifests.
+                            type: string
+                          repository:
+                            description: The repository that it was found in.
+                            type: string
+                          tag:
+                            description: The tag that was chosen.
+                            type: string
+                        required:
+                        - name
+                        - repository
+                        - tag
+                        - digest
+                        type: object
+                      type: array
                     outcome:
                       description: |-
                         The worst that became of it on any cluster.
                         - Healthy: It became healthy.
                         - Applied: It was applied, and has not become healthy.
                         - Applying: It was applied in part.
-                        - Failed: It did not become healthy.
+                        - Failed: It did not become healthy, or failed a check.
                         - RolledBack: It was taken back.
                       enum:
                       - Healthy
@@ -1559,6 +1850,9 @@ spec:
                       type: integer
                     version:
                       description: That revision's tag or chart version.
+                      type: string
+                    wave:
+                      description: The last wave that it has reached, in a set that has any.
                       type: string
                   required:
                   - release
@@ -1690,6 +1984,123 @@ spec:
                   - clusters
                   type: object
                 type: array
+              promotable:
+                description: What a set that follows another can take from there, newest first.
+                items:
+                  description: The revision and the images of a release that has passed all of a set's waves.
+                  properties:
+                    images:
+                      description: The images that it has followed.
+                      items:
+                        description: What a followed image was resolved to.
+                        properties:
+                          digest:
+                            description: What the tag pointed to.
+                            type: string
+                          name:
+                            description: The image's name in the manifests.
+                            type: string
+                          repository:
+                            description: The repository that it was found in.
+                            type: string
+                          tag:
+                            description: The tag that was chosen.
+                            type: string
+                        required:
+                        - name
+                        - repository
+                        - tag
+                        - digest
+                        type: object
+                      type: array
+                    release:
+                      description: The release's id in the set where it has passed.
+                      type: string
+                    revision:
+                      description: Its revision.
+                      type: string
+                    time:
+                      description: When the last of those was first seen. No set takes a release that is older than its own.
+                      format: date-time
+                      type: string
+                    version:
+                      description: That revision's tag or chart version.
+                      type: string
+                  required:
+                  - release
+                  - revision
+                  - time
+                  type: object
+                type: array
+              releases:
+                description: Where the last revisions are on their way through the waves, newest first.
+                items:
+                  description: Where one revision is on its way through the waves.
+                  properties:
+                    carriedBy:
+                      description: The later release as a part of which it is in that wave.
+                      type: string
+                    images:
+                      description: The images that its release has followed.
+                      items:
+                        description: What a followed image was resolved to.
+                        properties:
+                          digest:
+                            description: What the tag pointed to.
+                            type: string
+                          name:
+                            description: The image's name in the manifests.
+                            type: string
+                          repository:
+                            description: The repository that it was found in.
+                            type: string
+                          tag:
+                            description: The tag that was chosen.
+                            type: string
+                        required:
+                        - name
+                        - repository
+                        - tag
+                        - digest
+                        type: object
+                      type: array
+                    phase:
+                      description: |-
+                        How it stands.
+                        - Queued: The wave is busy with an earlier release.
+                        - NeedsApproval: The wave waits for `lockstep approve`.
+                        - Rolling: The wave's clusters are taking it.
+                        - Soaking: They are ready, and must stay so and pass their checks.
+                        - Failed: It has failed there.
+                        - Withdrawn: It goes no further, as it was rejected, undone by a later commit, or left for a pin.
+                        - Complete: It has passed every wave, or a later release has.
+                      enum:
+                      - Queued
+                      - NeedsApproval
+                      - Rolling
+                      - Soaking
+                      - Failed
+                      - Withdrawn
+                      - Complete
+                      type: string
+                    release:
+                      description: The id of its release. Revisions that build the same share one.
+                      type: string
+                    revision:
+                      description: The revision.
+                      type: string
+                    subject:
+                      description: The first line of its commit message, or its tag or chart version.
+                      type: string
+                    wave:
+                      description: The first wave that it has not passed.
+                      type: string
+                  required:
+                  - release
+                  - revision
+                  - phase
+                  type: object
+                type: array
               repairs:
                 description: The last changes by others that were undone, newest first.
                 items:
@@ -1714,11 +2125,35 @@ spec:
               source:
                 description: What the set wants on its clusters.
                 properties:
+                  images:
+                    description: The images that it has followed.
+                    items:
+                      description: What a followed image was resolved to.
+                      properties:
+                        digest:
+                          description: What the tag pointed to.
+                          type: string
+                        name:
+                          description: The image's name in the manifests.
+                          type: string
+                        repository:
+                          description: The repository that it was found in.
+                          type: string
+                        tag:
+                          description: The tag that was chosen.
+                          type: string
+                      required:
+                      - name
+                      - repository
+                      - tag
+                      - digest
+                      type: object
+                    type: array
                   passedOver:
                     description: A higher or lower version that the upgrade policy refused, and why.
                     type: string
                   release:
-                    description: The id of the release that is wanted.
+                    description: The id of the newest release, which is wanted on every cluster in the end.
                     type: string
                   revision:
                     description: 'The newest revision fetched: a commit hash, a digest, a chart version or a folder''s hash.'
@@ -1733,7 +2168,7 @@ spec:
                   description: One set on one cluster.
                   properties:
                     behindSince:
-                      description: Since when it has lacked the wanted release; absent while it has it.
+                      description: Since when it has lacked the wanted release and taken no other; absent while it has it.
                       format: date-time
                       type: string
                     cluster:
@@ -1763,7 +2198,7 @@ spec:
                         Where the target stands.
                         - Pending: Nothing has been tried yet.
                         - Applying: The release is being applied.
-                        - Applied: The release is applied, and not yet healthy.
+                        - Applied: The release is applied, and is not yet healthy or has checks to pass.
                         - Ready: The release is applied and healthy.
                         - Held: The release waits for a wave, an approval, a window, a dependency or a paused object.
                         - Paused: The set or the cluster is paused, or the set is a shadow.
@@ -1792,16 +2227,60 @@ spec:
                       description: Since when it has been in this phase.
                       format: date-time
                       type: string
+                    wave:
+                      description: The name of its wave, in a set that has any.
+                      type: string
                   required:
                   - cluster
                   - phase
                   type: object
                 type: array
               waves:
-                description: How far the wanted release has got in each wave.
+                description: Which release each wave is at, and how far it has got.
                 items:
-                  description: How far the wanted release has got in one wave.
+                  description: Which release one wave is at, and how far that has got.
                   properties:
+                    approvable:
+                      description: The releases that have passed the waves before a manual one, and can be approved; newest first.
+                      items:
+                        type: string
+                      type: array
+                    checks:
+                      description: Its checks, each on the cluster where it goes worst.
+                      items:
+                        description: How a check goes on one cluster.
+                        properties:
+                          cluster:
+                            description: The name of the TargetCluster.
+                            type: string
+                          message:
+                            description: The last value with its bound, or why there is none.
+                            type: string
+                          name:
+                            description: The check's name.
+                            type: string
+                          state:
+                            description: |-
+                              How far it is.
+                              - Passed: It has passed throughout the soak.
+                              - Overruled: A person has let the release go on without it.
+                              - Running: It is being measured.
+                              - Inconclusive: The last try gave nothing to judge by.
+                              - Failed: More measurements have failed than it allows.
+                            enum:
+                            - Passed
+                            - Overruled
+                            - Running
+                            - Inconclusive
+                            - Failed
+                            type: string
+                        required:
+                        - name
+                        - cluster
+                        - state
+                        - message
+                        type: object
+                      type: array
                     name:
                       description: The wave's name, or `(rest)` for the clusters that no wave selects.
                       type: string
@@ -1811,7 +2290,7 @@ spec:
                         - Waiting: An earlier wave has not passed.
                         - NeedsApproval: It is next, and waits for `lockstep approve`.
                         - Rolling: Its clusters are taking the release.
-                        - Soaking: Its clusters are ready, and must stay so.
+                        - Soaking: Its clusters are ready, and must stay so and pass their checks.
                         - Passed: The next wave may start.
                         - Failed: More of its clusters have failed than it allows.
                       enum:
@@ -1823,9 +2302,12 @@ spec:
                       - Failed
                       type: string
                     ready:
-                      description: How many of them are ready at the wanted release.
+                      description: How many of them are ready at its release.
                       minimum: 0
                       type: integer
+                    release:
+                      description: The release that it works on or waits for. It may be older than the set's newest.
+                      type: string
                     soakEndTime:
                       description: When its soak is over.
                       format: date-time
@@ -2052,6 +2534,7 @@ spec:
                         - PruneHeld: Deletions wait for approval.
                         - Drifted: Objects differ from their release, and are not repaired.
                         - ImportOutdated: The other tool's objects in the source are not those that were imported.
+                        - ImageUnavailable: The last poll of a followed image failed, so the running image stays.
                       enum:
                       - Applied
                       - Ready
@@ -2061,6 +2544,7 @@ spec:
                       - PruneHeld
                       - Drifted
                       - ImportOutdated
+                      - ImageUnavailable
                       type: string
                   required:
                   - type

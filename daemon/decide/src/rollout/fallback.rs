@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lockstep_api::{OnFailure, Problem, Reason, listed};
+use lockstep_api::{Problem, Reason, listed};
 use lockstep_model::{Record, Rejection, ReleaseRecord, Survivors};
 
 use super::{
@@ -25,8 +25,13 @@ pub(super) struct Rollback<'a> {
 }
 
 impl<'a> Rollback<'a> {
-    pub(super) fn new(fleet: &RolloutInput<'a>, waves: &[WaveTargets<'_, 'a>]) -> Self {
-        let rolls_back = fleet.rollout.on_failure == OnFailure::Rollback && !fleet.pinned;
+    /// For the `waves` that want one release. With `is_last`, no cluster comes after them.
+    pub(super) fn new(
+        fleet: &RolloutInput<'a>,
+        waves: &[WaveTargets<'_, 'a>],
+        is_last: bool,
+    ) -> Self {
+        let rolls_back = fleet.rolls_back();
         let release = waves.first().map_or("", |wave| wave.release);
         let failed_targets =
             targets(waves).filter(|target| rolls_back && failure_of(target, true).is_some());
@@ -39,14 +44,14 @@ impl<'a> Rollback<'a> {
                 .map(|current| &*current.release.id)
                 .or(target.rejection().map(|rejection| &*rejection.release))
         });
-        let is_listed = fleet.rejected.iter().any(|id| **id == *release);
-        let stopped = (is_listed && !fleet.pinned && !is_complete(waves))
+        let under_way = !(is_last && is_complete(waves));
+        let stopped = (fleet.rejects(release) && !fleet.pinned)
             .then(|| Problem::new(Reason::Rejected, format!("release {release} was rejected")));
         Self {
             release,
             pinned: fleet.pinned,
             rejected: rolls_back
-                .then(|| reason_to_reject(release, waves, stopped.is_some()))
+                .then(|| reason_to_reject(release, waves, under_way, stopped.is_some()))
                 .flatten(),
             stopped,
             aliases: their_ids.chain([release]).collect(),
@@ -74,7 +79,7 @@ impl<'a> Rollback<'a> {
     }
 
     /// The target's own last good release, if it has to return to it or its cluster has lost it.
-    /// `rolled_back` has the releases that any wave is giving up, which this one may have passed.
+    /// `rolled_back` has the releases that any wave or a person is giving up, which this one may have passed.
     pub(super) fn own_fallback(
         &self,
         target: &RolloutTarget<'a>,
@@ -129,11 +134,16 @@ impl<'a> Rollback<'a> {
 
     /// What a new cluster in the first of `waves` gets: the oldest release that is healthy in its
     /// wave, or else in the nearest later one. That release has passed every wave before.
-    pub(super) fn borrowed_fallback(&self, waves: &[WaveTargets<'_, 'a>]) -> Option<Fallback<'a>> {
+    pub(super) fn borrowed_fallback(
+        &self,
+        fleet: &RolloutInput<'_>,
+        waves: &[WaveTargets<'_, 'a>],
+    ) -> Option<Fallback<'a>> {
         waves.iter().find_map(|wave| {
             let offers = wave.targets.iter().filter_map(|(_, peer)| {
-                let is_bad = |past| {
-                    (self.rejection(peer).is_some() && peer.wants(past))
+                let is_bad = |past: &ReleaseRecord| {
+                    fleet.rejects(&past.release.id)
+                        || (self.rejection(peer).is_some() && peer.wants(past))
                         || peer.record.is_some_and(|record| is_rejected(record, past))
                 };
                 // After a gap, its history does not say what it runs.
@@ -180,9 +190,9 @@ fn is_rejected(record: &Record, past: &ReleaseRecord) -> bool {
 fn reason_to_reject(
     release: &str,
     waves: &[WaveTargets<'_, '_>],
+    under_way: bool,
     by_person: bool,
 ) -> Option<Problem> {
-    let under_way = !is_complete(waves);
     let failed = waves.iter().find_map(|wave| {
         let failed_targets = || {
             wave.active()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lockstep_api::{Approval, NamespacedName, Problem, Rollout, Text};
+use lockstep_api::{Approval, NamespacedName, OnFailure, Problem, Rollout, Text};
 use lockstep_model::{Record, Rejection, ReleaseRecord};
 
 use crate::targets::ReleaseProgress;
@@ -122,6 +122,17 @@ pub struct Fallback<'a> {
     pub record: &'a ReleaseRecord,
     /// What to note in the inventory first, so that the bad release is not tried again.
     pub rejection: Option<Rejection>,
+}
+
+impl RolloutInput<'_> {
+    /// Whether clusters leave a release that has failed.
+    pub fn rolls_back(&self) -> bool {
+        self.rollout.on_failure == OnFailure::Rollback && !self.pinned
+    }
+
+    pub(super) fn rejects(&self, release: &str) -> bool {
+        self.rejected.iter().any(|id| **id == *release)
+    }
 }
 
 impl RolloutTarget<'_> {

@@ -48,10 +48,16 @@ pub fn decide<'a>(fleet: &RolloutInput<'a>, now: Timestamp) -> RolloutDecision<'
     };
     // How a release fares says nothing of another, so each goes through its own waves.
     let waves = wave::group(fleet);
-    let releases = waves.chunk_by(|one, next| one.release == next.release);
-    let releases: Vec<_> = releases.map(|it| (it, Rollback::new(fleet, it))).collect();
-    let rolled_back = releases.iter().filter(|(_, it)| it.rejected().is_some());
-    let rolled_back: Vec<_> = rolled_back.map(|(waves, _)| waves[0].release).collect();
+    let mut clusters_left: usize = waves.iter().map(|it| it.active().count()).sum();
+    let mut releases = Vec::new();
+    for waves in waves.chunk_by(|one, next| one.release == next.release) {
+        clusters_left -= waves.iter().flat_map(WaveTargets::active).count();
+        releases.push((waves, Rollback::new(fleet, waves, clusters_left == 0)));
+    }
+    let failed = releases.iter().filter(|(_, it)| it.rejected().is_some());
+    let rejected = fleet.rejected.iter().filter(|_| fleet.rolls_back());
+    let failed = failed.map(|(waves, _)| waves[0].release);
+    let rolled_back: Vec<_> = failed.chain(rejected.map(|id| &**id)).collect();
     for (waves, rollback) in &releases {
         decision.add_release(fleet, waves, (rollback, &rolled_back), &windows, now);
     }
@@ -83,7 +89,7 @@ impl<'a> RolloutDecision<'a> {
             };
             let mut gate = wave.gate(state, barrier.clone());
             let borrowed =
-                std::cell::LazyCell::new(|| rollback.borrowed_fallback(&waves[position..]));
+                std::cell::LazyCell::new(|| rollback.borrowed_fallback(fleet, &waves[position..]));
             for &(index, target) in &wave.targets {
                 let why = match (&target.progress, rollback.rejected()) {
                     _ if target.record.is_none() => continue,

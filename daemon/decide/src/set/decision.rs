@@ -1,7 +1,7 @@
 //! From all that a set knows to a goal for each of its targets.
 
 use jiff::Timestamp;
-use lockstep_api::{OnFailure, RolloutView, RootSyncSet};
+use lockstep_api::{RolloutView, RootSyncSet};
 use lockstep_model::{Caution, Record};
 
 use super::{
@@ -50,7 +50,6 @@ pub fn decide<R: Release>(
     let rollout = rollout::decide(&fleet, now);
     let plan_ends_at = trigger.advance(set, targets, now);
 
-    let rolls_back = set.spec.rollout.on_failure == OnFailure::Rollback && !fleet.pinned;
     // A lost inventory has no current release, so to its target any that has one is another.
     let is_remembered = fleet
         .targets
@@ -81,7 +80,7 @@ pub fn decide<R: Release>(
         let caution = Caution {
             may_be_rejected: match &goal {
                 Goal::Restore(restore) => restore.release.borrower.is_some(),
-                _ => rolls_back && !is_remembered,
+                _ => fleet.rolls_back() && !is_remembered,
             },
             gates_others: !has_release
                 && Some(wave_of(&target.cluster.metadata.labels)) < last_waiting,

@@ -50,15 +50,15 @@ async fn of_fifty_thousand_tags_the_last_is_found_with_one_listing_for_all_who_f
         pattern: r"^main-(\d+)-".into(),
         is_numeric: true,
     });
-    let mut by_range = client.follow(&image(name, range("1.x"))).await;
-    let by_pattern = client.follow(&image(name, pattern)).await;
+    let by_range = client.follow(&image(name, range("1.x"))).await;
+    let mut by_pattern = client.follow(&image(name, pattern)).await;
 
     let before = front.requests().len();
     assert_eq!(
-        current(&poll(&mut by_range).await).revision.as_str(),
-        version
+        current(&poll(&mut by_pattern).await).revision.as_str(),
+        build
     );
-    assert_eq!(current(&by_pattern.state()).revision.as_str(), build);
+    assert_eq!(current(&by_range.state()).revision.as_str(), version);
     let requests = front.requests().split_off(before);
     assert_eq!(
         requests

@@ -216,3 +216,20 @@ fn a_person_can_skip_ahead_and_the_later_release_still_soaks() {
     world.run(CALM);
     assert_eq!(world.arrivals[1], ["r2"]);
 }
+
+#[test]
+fn a_rejected_release_is_left_by_the_waves_that_have_passed_it() {
+    let waves = [
+        (json!({}), 1),
+        (json!({}), 1),
+        (json!({"approval": "Manual"}), 1),
+        (json!({}), 0),
+    ];
+    let mut world = World::new(0, "Rollback", &waves);
+    commit_each(&mut world, &["r1", "r2"], 25);
+    commit_each(&mut world, &["r3"], 4);
+    world.edit(&json!({"rejectedReleases": ["r2", "r3"]}));
+    world.run(CALM);
+    assert_eq!(world.running(), ["r1", "r1", "r0"]);
+    assert_eq!(world.view.waves[2].approvable, ["r1"]);
+}
