@@ -534,6 +534,7 @@ spec:
                       x-kubernetes-validations:
                       - message: an image that is followed takes neither newTag nor digest
                         rule: '!has(self.follow) || !(has(self.newTag) || has(self.digest))'
+                    maxItems: 256
                     type: array
                   imported:
                     description: Builds as the tool did that the set comes from, and leaves out that tool's own objects. `lockstep import` writes it.
@@ -1087,7 +1088,7 @@ spec:
                       description: What a followed image was resolved to.
                       properties:
                         digest:
-                          description: What the tag pointed to.
+                          description: What the tag pointed to. It is empty where a promoted image had only a tag.
                           type: string
                         name:
                           description: The image's name in the manifests.
@@ -1096,7 +1097,7 @@ spec:
                           description: The repository that it was found in.
                           type: string
                         tag:
-                          description: The tag that was chosen.
+                          description: The tag that was chosen. It is empty where a promoted image had only a digest.
                           type: string
                       required:
                       - name
@@ -1801,7 +1802,7 @@ spec:
                         description: What a followed image was resolved to.
                         properties:
                           digest:
-                            description: What the tag pointed to.
+                            description: What the tag pointed to. It is empty where a promoted image had only a tag.
                             type: string
                           name:
                             description: The image's name in the manifests.
@@ -1810,7 +1811,7 @@ spec:
                             description: The repository that it was found in.
                             type: string
                           tag:
-                            description: The tag that was chosen.
+                            description: The tag that was chosen. It is empty where a promoted image had only a digest.
                             type: string
                         required:
                         - name
@@ -1995,7 +1996,7 @@ spec:
                         description: What a followed image was resolved to.
                         properties:
                           digest:
-                            description: What the tag pointed to.
+                            description: What the tag pointed to. It is empty where a promoted image had only a tag.
                             type: string
                           name:
                             description: The image's name in the manifests.
@@ -2004,7 +2005,7 @@ spec:
                             description: The repository that it was found in.
                             type: string
                           tag:
-                            description: The tag that was chosen.
+                            description: The tag that was chosen. It is empty where a promoted image had only a digest.
                             type: string
                         required:
                         - name
@@ -2046,7 +2047,7 @@ spec:
                         description: What a followed image was resolved to.
                         properties:
                           digest:
-                            description: What the tag pointed to.
+                            description: What the tag pointed to. It is empty where a promoted image had only a tag.
                             type: string
                           name:
                             description: The image's name in the manifests.
@@ -2055,7 +2056,7 @@ spec:
                             description: The repository that it was found in.
                             type: string
                           tag:
-                            description: The tag that was chosen.
+                            description: The tag that was chosen. It is empty where a promoted image had only a digest.
                             type: string
                         required:
                         - name
@@ -2131,7 +2132,7 @@ spec:
                       description: What a followed image was resolved to.
                       properties:
                         digest:
-                          description: What the tag pointed to.
+                          description: What the tag pointed to. It is empty where a promoted image had only a tag.
                           type: string
                         name:
                           description: The image's name in the manifests.
@@ -2140,7 +2141,7 @@ spec:
                           description: The repository that it was found in.
                           type: string
                         tag:
-                          description: The tag that was chosen.
+                          description: The tag that was chosen. It is empty where a promoted image had only a digest.
                           type: string
                       required:
                       - name

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use lockstep_model::ResolvedImage;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -10,6 +11,9 @@ use super::{
     CommonMetadata, FieldError, FieldPath, Image, ImageFollow, Imported, NameRef, Patch,
     RangeTemplate, Replicas, Text, ValuesFrom, VarsFrom, overlay::ONE_PATCH,
 };
+
+/// The API server takes CEL rules on the items of a list only if it can bound their cost.
+const MAX_IMAGES: usize = 256;
 
 /// How a set's files become objects.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -69,6 +73,7 @@ pub struct Build {
     pub patches: Vec<Patch>,
     /// Images to replace, as in a kustomization, or to follow in their registry.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_IMAGES))]
     pub images: Vec<Image>,
     /// Which files a kustomization may read; by default `RootOnly`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -121,8 +126,28 @@ impl Build {
         images.filter_map(|image| Some((image, image.follow.as_ref()?)))
     }
 
+    /// The images that it gives a tag or a digest, the same on every cluster.
+    pub fn fixed_images(&self) -> impl Iterator<Item = ResolvedImage> {
+        let fixed = self
+            .images
+            .iter()
+            .filter(|it| it.is_fixed())
+            .map(|it| ResolvedImage {
+                name: it.name.to_string(),
+                repository: it.repository().to_owned(),
+                tag: it.new_tag.clone().unwrap_or_default(),
+                digest: it.digest.clone().unwrap_or_default(),
+            });
+        fixed.filter(|it| {
+            [&it.name, &it.repository, &it.tag, &it.digest]
+                .iter()
+                .all(|it| !it.contains("${"))
+        })
+    }
+
     pub(super) fn check(&self) -> Result<(), FieldError> {
         let images = FieldPath::from("spec.build.images");
+        FieldError::unless_at_most(&images, self.images.len(), MAX_IMAGES)?;
         for (index, image) in self.images.iter().enumerate() {
             image.check(images.clone().index(index))?;
         }

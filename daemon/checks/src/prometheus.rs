@@ -77,7 +77,7 @@ pub(crate) async fn measure(
             // Servers that know it then leave older samples out of expressions too.
             .append_pair(
                 "lookback_delta",
-                &format!("{}ms", check.max_age.get().as_millis()),
+                &format!("{}ms", max_age.as_millis().max(1)),
             )
             .finish();
         let body = ("application/x-www-form-urlencoded", form);

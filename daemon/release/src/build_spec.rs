@@ -183,6 +183,15 @@ impl BuildSpec {
         &self.set.images
     }
 
+    /// Those, and the ones that it fixes: what a set that follows is to take.
+    pub fn promoted_images(&self) -> Vec<ResolvedImage> {
+        self.images()
+            .iter()
+            .cloned()
+            .chain(self.set.build.fixed_images())
+            .collect()
+    }
+
     /// The same set's spec for another cluster.
     pub fn for_cluster(&self, cluster: &TargetCluster) -> Self {
         Self::new(Arc::clone(&self.set), cluster.into())

@@ -29,7 +29,7 @@ pub use deploy::{
     HealthVerdict, HealthWait,
 };
 pub use error::BuildError;
-pub use objects::{BuildOptions, BuiltObjects, Fingerprint, Hook, ImportInput};
+pub use objects::{BuildOptions, BuiltObjects, Fingerprint, FunctionRunner, Hook, ImportInput};
 pub use plans::{BuiltPlan, FailureCause, PlanFailure, PlanStopped};
 pub use reasons::{fetch_problem, sync_problem};
 pub use target_release::TargetRelease;

@@ -87,6 +87,13 @@ impl Specs {
                 ..source.clone()
             };
         }
+        if let (Some(_), SourceLocation::Directory(_)) =
+            (&set.spec.source.follow, &set.spec.source.location)
+        {
+            let message =
+                "source.follow needs earlier revisions, and a Directory source keeps none";
+            return Err(Problem::new(Reason::InvalidSpec, message));
+        }
         Ok(set)
     }
 

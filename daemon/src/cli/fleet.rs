@@ -152,9 +152,18 @@ impl Fleet {
                     .await?;
                 Ok::<_, Error>(source::resolved_image(image, &found))
             });
+        let mut images = try_join_all(images).await?;
+        for fixed in followed
+            .iter()
+            .rev()
+            .flat_map(|it| it.spec.build.fixed_images())
+        {
+            images.retain(|it| it.name != fixed.name);
+            images.push(fixed);
+        }
         Ok(Inputs {
             snapshot: self.fetcher.fetch(&request).await?,
-            images: try_join_all(images).await?,
+            images,
         })
     }
 

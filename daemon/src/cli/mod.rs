@@ -24,6 +24,7 @@ mod input;
 mod kube;
 mod listing;
 mod output;
+mod package;
 mod pause;
 mod plan;
 mod promote;
@@ -88,6 +89,7 @@ enum Command {
     Plan(plan::Args),
     Import(import::Args),
     TakeOver(take_over::Args),
+    Package(package::Args),
     Push(push::Args),
     FunctionRunner(function_runner::Args),
     Crds(crds::Args),
@@ -106,6 +108,7 @@ impl Command {
             Self::Health(args) => health::run(&args),
             Self::Validate(args) => validate::run(&args),
             Self::Status(args) => status::run(&args).await,
+            Self::Package(args) => package::run(args).await,
             Self::Push(args) => push::run(args).await,
             Self::FunctionRunner(args) => function_runner::run(&args).await,
             Self::Wait(args) => wait::run(&args).await,

@@ -20,6 +20,10 @@ pub struct Args {
     /// The other set's release, as `lockstep status` lists it for this one [default: the newest]
     #[arg(long, value_name = "RELEASE")]
     to: Option<String>,
+
+    /// Refuse unless it is at this revision, as a commit that changes nothing there keeps its id
+    #[arg(long, value_name = "REVISION")]
+    revision: Option<String>,
 }
 
 pub async fn run(args: &Args) -> Result<(), Error> {
@@ -50,6 +54,18 @@ pub async fn run(args: &Args) -> Result<(), Error> {
                 follow.set
             ))
         })?;
+        if args
+            .revision
+            .as_ref()
+            .is_some_and(|it| *it != promotion.revision)
+        {
+            let Promotion {
+                release, revision, ..
+            } = promotion;
+            return Err(Error::failed(format!(
+                "release {release} is at revision {revision} by now"
+            )));
+        }
         Ok(vec![Edit::spec("promoted", promotion)])
     };
     set.edit(edit).await?;

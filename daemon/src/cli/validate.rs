@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> Result<(), Error> {
             .dependencies()
             .filter(|other| !specs.sets.contains_key(other));
         absent.for_each(|other| warn(format!("it depends on {other}, which does not exist")));
-        if let Err(problem) = specs.followed_by(set) {
+        if let Err(problem) = specs.with_source(set) {
             warn(problem.message);
         }
         if specs.clusters_of(set).next().is_none() {

@@ -18,6 +18,7 @@ mod interruptions;
 mod lifecycle;
 mod moving;
 mod operator;
+mod packages;
 mod panics;
 mod pauses;
 mod plans;

@@ -93,6 +93,8 @@ pub(crate) enum Listing {
     /// Tags of a git repository or an artifact. A version needs all three numbers, so that a
     /// floating tag such as `1.2` or a date is never chosen.
     Tags,
+    /// Tags such as `shop/v3`, which count the published revisions of a package. No step among them is major.
+    Revisions,
     /// Tags of a chart. As in Helm, a range sees the same versions as among other tags, and `1.4`
     /// or `2024.01.15` is taken only by its name.
     ChartTags,
@@ -117,6 +119,15 @@ impl TagRange {
         installed: Option<&str>,
     ) -> Result<(&'a str, ChosenVersion)> {
         let names: Vec<_> = offered.into_iter().collect();
+        let listing = if listing == Listing::Tags && self.counts_revisions(&names, installed) {
+            Listing::Revisions
+        } else {
+            listing
+        };
+        let refusal = |from: &Version, to: &Version| {
+            refusal(from, to)
+                .filter(|why| listing != Listing::Revisions || *why == SkipReason::Downgrade)
+        };
         if let Some(name) = self.exact_match(listing, &names) {
             return Ok((name, ChosenVersion::named(name)));
         }
@@ -171,6 +182,14 @@ impl TagRange {
         }
     }
 
+    /// Beside full versions, `shop/v3` is a floating tag.
+    fn counts_revisions(&self, names: &[&str], installed: Option<&str>) -> bool {
+        let is = |listing, name: &str| self.offered_version(listing, name).is_some();
+        !self.tag_prefix.is_empty()
+            && (installed.is_some_and(|it| is(Listing::Revisions, it))
+                || !names.iter().any(|it| is(Listing::Tags, it)))
+    }
+
     /// By its spelling first. Then `1.2.3` is also `v1.2.3`, but not yet `1.2.3+nightly.7`.
     fn exact_match<'a>(&self, listing: Listing, names: &[&'a str]) -> Option<&'a str> {
         find_name(names, &self.exact_name(listing)?).or_else(|| {
@@ -187,15 +206,15 @@ impl TagRange {
         match listing {
             Listing::Tags | Listing::ChartTags => parse::strict(&text),
             Listing::ChartIndex => parse::lenient(&text),
+            Listing::Revisions => Some(Version::new(text.strip_prefix('v')?.parse().ok()?, 0, 0)),
         }
     }
 
     /// A chart may have been installed by a name that no range would choose.
     fn installed_version(&self, listing: Listing, name: &str) -> Option<Version> {
-        let text = self.version_text(name)?;
         match listing {
-            Listing::Tags => parse::strict(&text),
-            Listing::ChartTags | Listing::ChartIndex => parse::lenient(&text),
+            Listing::Tags | Listing::Revisions => self.offered_version(listing, name),
+            Listing::ChartTags | Listing::ChartIndex => parse::lenient(&self.version_text(name)?),
         }
     }
 
@@ -363,5 +382,28 @@ mod tests {
                 .to_string()
                 .starts_with("passed over v1.10.0: a downgrade from the installed v1.11.0")
         );
+    }
+
+    #[test]
+    fn the_revisions_of_a_package_are_versions_unless_it_has_full_ones() {
+        for (range, tags, installed, expected) in [
+            (
+                "*",
+                "shop/v2 shop/v10 shop/v9 web/v11",
+                Some("shop/v2"),
+                Some("shop/v10"),
+            ),
+            ("<=9", "shop/v2 shop/v10 shop/v9", None, Some("shop/v9")),
+            ("*", "shop/v2", Some("shop/v3"), None),
+            ("*", "shop/v2 shop/v1.4.0", None, Some("shop/v1.4.0")),
+            ("*", "shop/v2 shop/v1.4.0", Some("shop/v2"), Some("shop/v2")),
+        ] {
+            let versions = TagRange {
+                range: range.parse().unwrap(),
+                tag_prefix: "shop/".into(),
+            };
+            let chosen = versions.choose(Listing::Tags, tags.split(' '), installed);
+            assert_eq!(chosen.ok().map(|it| it.0), expected, "{range} of {tags}");
+        }
     }
 }

@@ -28,6 +28,10 @@ impl Origin {
         &self.file
     }
 
+    pub(crate) fn line(&self) -> usize {
+        self.line
+    }
+
     /// A line of the same file.
     pub fn at(&self, line: usize) -> Self {
         Self {

@@ -38,6 +38,7 @@ pub use destination::{
 pub use error::{Error, Origin, Reason, Result};
 pub use helm::{Values, merge as merge_values, parse_value, parse_values, set_value};
 pub use host::{BuildContext, Remote};
+pub use kpt::{Edited, edit_package};
 pub use lockstep_jsonnet::Argument as JsonnetArgument;
 pub use manifest::Manifest;
 pub use rendered::{Input, Rendered, render};

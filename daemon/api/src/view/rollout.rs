@@ -103,7 +103,7 @@ pub struct ReleaseView {
     pub wave: Option<String>,
     /// The later release as a part of which it is in that wave.
     pub carried_by: Option<String>,
-    /// Whether its own release has passed every wave, or why it has failed in one.
+    /// Whether its own release has been ready on every cluster, or why it has failed in a wave.
     pub outcome: Option<Result<(), Problem>>,
 }
 

@@ -59,6 +59,12 @@ pub(super) fn of_set(
             carry_on_target(target, old);
         }
     }
+    // A rollback needs the old entries more than anyone needs their images.
+    for index in (0..status.history.len()).rev() {
+        if json_size(&status.history) > MAX_LIST_BYTES {
+            status.history[index].images.clear();
+        }
+    }
     let mut left = MAX_LISTS_BYTES - MIN_TARGETS_BYTES;
     left -= fit(&mut status.history, MAX_LIST_BYTES);
     left -= fit(&mut status.promotable, MAX_LIST_BYTES);

@@ -8,7 +8,7 @@ use std::{
 
 use futures::{FutureExt as _, future};
 use jiff::Timestamp;
-use lockstep_api::{DataStore, NamespacedName, ReleaseSummary, RootSyncSet};
+use lockstep_api::{DataStore, NamespacedName, Promotion, ReleaseSummary, RootSyncSet};
 use lockstep_decide::{set::Wanted, targets::StoredRelease};
 use lockstep_fetch::Snapshot;
 use lockstep_metrics::Metrics;
@@ -50,6 +50,8 @@ pub(super) struct Ingredients {
     pub(super) images: Vec<ResolvedImage>,
     /// When the last of them was first seen.
     pub(super) seen_at: Timestamp,
+    /// Where they come from, in a set that follows another.
+    pub(super) promotion: Option<Arc<Promotion>>,
 }
 
 #[derive(Debug, Clone)]
@@ -159,8 +161,18 @@ impl Request {
                     }
                 }
                 (Origin::Revision(_), Err(error)) => future::err(error.clone()).boxed(),
-                (Origin::Revision(Ingredients { snapshot, .. }), Ok(spec)) => {
-                    let blueprint = Blueprint::of_set(set, snapshot, with_images(spec));
+                (
+                    Origin::Revision(Ingredients {
+                        snapshot,
+                        promotion,
+                        ..
+                    }),
+                    Ok(spec),
+                ) => {
+                    let blueprint = Blueprint {
+                        promotion: promotion.clone(),
+                        ..Blueprint::of_set(set, snapshot, with_images(spec))
+                    };
                     builder.build(blueprint, snapshot.clone(), data).boxed()
                 }
             };

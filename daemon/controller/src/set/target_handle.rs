@@ -172,7 +172,8 @@ impl TargetHandle {
 
     /// Tells the other sets on the cluster what this one declares, and which source it follows.
     pub(super) fn claim(&mut self, source: &str, building: bool, asked: &Arc<Notify>) {
-        let declares = !self.facts.leaving && !self.is_shadow;
+        let is_awaited = matches!(self.facts.newest, Wanted::Awaited(_));
+        let declares = !self.facts.leaving && !self.is_shadow && !is_awaited;
         let Some((_, builder)) = self.task.as_ref().filter(|_| declares) else {
             self.claim = None;
             return;

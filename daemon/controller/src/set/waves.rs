@@ -116,7 +116,7 @@ impl WaveReleases {
             .is_followed
             .then(|| self.pipeline.promotable(fleet, reports));
         let open = |(holder, info): &(_, lockstep_model::ReleaseInfo)| {
-            inputs::opened(fleet.set, (holder, info, info.order?), key)
+            Some(inputs::opened(fleet.set, (holder, info, info.order?), key)?.0)
         };
         passed.iter().flatten().filter_map(open).collect()
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lockstep_api::{Problem, Reason, listed};
+use lockstep_api::{NamespacedName, Problem, Reason, listed};
 use lockstep_model::{Record, Rejection, ReleaseRecord, Survivors};
 
 use super::{
@@ -22,6 +22,8 @@ pub(super) struct Rollback<'a> {
     /// The ids under which the rejected release reached clusters. There are several when a cluster
     /// with inputs of its own joined on the way.
     aliases: BTreeSet<&'a str>,
+    /// The clusters that have had it since before it came to its first wave, as after a revert.
+    spared: BTreeSet<&'a NamespacedName>,
 }
 
 impl<'a> Rollback<'a> {
@@ -54,6 +56,7 @@ impl<'a> Rollback<'a> {
                 .then(|| reason_to_reject(release, waves, under_way, stopped.is_some()))
                 .flatten(),
             stopped,
+            spared: spared(waves),
             aliases: their_ids.chain([release]).collect(),
         }
     }
@@ -86,6 +89,9 @@ impl<'a> Rollback<'a> {
         rolled_back: &[&str],
     ) -> Option<Fallback<'a>> {
         let record = target.record?;
+        if self.spared.contains(target.cluster) && record.last_applied().is_some() {
+            return None;
+        }
         let is_bad = |past: &ReleaseRecord| {
             is_rejected(record, past) || rolled_back.contains(&&*past.release.id)
         };
@@ -115,7 +121,9 @@ impl<'a> Rollback<'a> {
     /// What a target that the rejected release has touched is to note. One whose part of the
     /// release is what it ran before was not touched.
     fn rejection(&self, target: &RolloutTarget<'_>) -> Option<Rejection> {
-        self.rejected.as_ref()?;
+        self.rejected
+            .as_ref()
+            .filter(|_| !self.spared.contains(target.cluster))?;
         let failure = failure_of(target, true);
         let current = target
             .record?
@@ -176,6 +184,25 @@ pub(super) fn may_borrow(target: &RolloutTarget<'_>) -> bool {
 fn targets<'f, 'a>(waves: &[WaveTargets<'f, 'a>]) -> impl Iterator<Item = &'f RolloutTarget<'a>> {
     let targets = waves.iter().flat_map(|wave| &wave.targets);
     targets.map(|(_, target)| *target)
+}
+
+fn spared<'a>(waves: &[WaveTargets<'_, 'a>]) -> BTreeSet<&'a NamespacedName> {
+    let arrival = |target: &RolloutTarget<'_>| {
+        let mut releases = target.record?.releases.iter();
+        Some(releases.find(|past| target.wants(past))?.started_at)
+    };
+    let (first, later) = waves.split_at(1);
+    let upgraded = targets(first).filter(|it| it.has_other_healthy_release());
+    let began = upgraded.filter_map(arrival).min();
+    let is_settled = |it: &&RolloutTarget<'_>| {
+        it.started
+            && failure_of(it, true).is_none()
+            && arrival(it).is_some_and(|at| Some(at) < began)
+    };
+    targets(later)
+        .filter(is_settled)
+        .map(|it| it.cluster)
+        .collect()
 }
 
 fn is_rejected(record: &Record, past: &ReleaseRecord) -> bool {

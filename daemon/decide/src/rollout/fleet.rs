@@ -51,7 +51,7 @@ pub enum CheckStanding {
     Failed {
         /// Which, with the value and the bound.
         problem: Problem,
-        /// Whether it began when the soak was over.
+        /// Whether the release had proven itself before it began.
         is_late: bool,
     },
 }

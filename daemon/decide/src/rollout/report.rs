@@ -19,6 +19,8 @@ pub struct WaveReport {
     pub is_changing: bool,
     /// When the last of its ready clusters became so.
     pub ready_since: Option<Timestamp>,
+    /// Whether all its clusters are ready.
+    pub is_all_ready: bool,
     /// What is to be expected.
     pub outlook: Outlook,
 }
@@ -26,7 +28,7 @@ pub struct WaveReport {
 /// What is to be expected of a wave's release.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Outlook {
-    /// It is being built, or an inventory is being read.
+    /// It is being built, an inventory is being read, or the whole wave is paused.
     Unknown,
     /// Nothing speaks for finishing it: it is held up, or is healthy nowhere yet.
     #[default]
@@ -37,6 +39,8 @@ pub enum Outlook {
     Soaking,
     /// It has passed.
     Passed,
+    /// It has failed in a way that another try may mend.
+    Retrying(Problem),
     /// It has failed, or has been rejected.
     Failed(Problem),
 }
@@ -52,15 +56,27 @@ impl WaveReport {
         let is_changing = wave.targets.iter().any(|&(index, target)| {
             let is_busy = match &target.progress {
                 ReleaseProgress::Behind | ReleaseProgress::Applying => true,
-                ReleaseProgress::Progressing(why) => why.reason != Reason::Paused,
+                // These have no deadline.
+                ReleaseProgress::Progressing(why) => {
+                    !matches!(why.reason, Reason::Paused | Reason::HealthUnknown)
+                }
                 _ => false,
             };
             is_busy && !target.paused && verdicts[index] == RolloutVerdict::Go
         });
         let any = |test: fn(&RolloutTarget<'_>) -> bool| wave.active().any(test);
+        let all = || wave.targets.iter().map(|(_, target)| *target);
         let is_worth_finishing = || {
-            let mut targets = wave.active();
-            wave.halts() && targets.any(|it| it.has_proven(wave.release) || it.was_cut_short())
+            wave.active()
+                .any(|it| it.has_proven(wave.release) || it.was_cut_short())
+        };
+        let failures = || {
+            wave.active().filter_map(|it| match it.progress {
+                ReleaseProgress::Failed { conclusive, .. } => {
+                    Some(conclusive || it.digest.is_none())
+                }
+                _ => None,
+            })
         };
         let is_overdue = |it: &RolloutTarget<'_>| {
             matches!(
@@ -72,10 +88,16 @@ impl WaveReport {
             )
         };
         let outlook = match state {
-            _ if let Some(problem) = failure => Outlook::Failed(problem),
+            _ if let Some(problem) = failure => match (problem.reason, failures().max()) {
+                (Reason::RolloutHalted, Some(false)) => Outlook::Retrying(problem),
+                _ => Outlook::Failed(problem),
+            },
+            _ if wave.is_paused() => Outlook::Unknown,
             _ if any(|it| it.progress == ReleaseProgress::Unknown) => Outlook::Unknown,
             WaveState::Passed => Outlook::Passed,
-            WaveState::Soaking { .. } | WaveState::Checking if !any(is_overdue) => Outlook::Soaking,
+            WaveState::Soaking { .. } | WaveState::Checking if !all().any(is_overdue) => {
+                Outlook::Soaking
+            }
             WaveState::Rolling if is_changing && is_worth_finishing() => Outlook::Advancing,
             _ => Outlook::Replaceable,
         };
@@ -84,6 +106,8 @@ impl WaveReport {
             has_begun: is_open && (is_changing || any(|it| it.started)),
             is_changing,
             ready_since: wave.ready_since(),
+            is_all_ready: all()
+                .all(|it| !it.paused && matches!(it.progress, ReleaseProgress::Ready(_))),
             outlook,
         }
     }

@@ -95,6 +95,13 @@ impl<'f, 'a> WaveTargets<'f, 'a> {
             || targets.any(|(_, target)| matches!(target.progress, ReleaseProgress::Ready(_)))
     }
 
+    /// Whether it is waited for, and all its clusters are paused.
+    pub(super) fn is_paused(&self) -> bool {
+        self.spec.is_some_and(|wave| !wave.optional)
+            && !self.targets.is_empty()
+            && self.active().next().is_none()
+    }
+
     /// Whether a cluster is still on its way to being ready or failing.
     fn is_under_way(&self) -> bool {
         self.active().any(|target| {
@@ -156,10 +163,15 @@ impl<'f, 'a> WaveTargets<'f, 'a> {
         times.max()
     }
 
-    /// The ready clusters that have a check to pass. A paused one counts, as its health does.
+    /// The ready clusters that have a check to pass. A paused one counts if no other can vouch for the release.
     fn open_checks(&self) -> impl Iterator<Item = (&'a NamespacedName, &'f Problem)> {
+        let is_vouched_for = self
+            .with(|it| matches!(it, ReleaseProgress::Ready(_)))
+            .next()
+            .is_some();
         self.targets
             .iter()
+            .filter(move |(_, it)| !(it.paused && is_vouched_for))
             .filter_map(|&(_, it)| match (&it.progress, &it.checks) {
                 (ReleaseProgress::Ready(_), CheckStanding::Open { problem, .. }) => {
                     Some((it.cluster, problem))

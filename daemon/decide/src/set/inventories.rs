@@ -85,11 +85,12 @@ pub fn find_under_way<R: Release>(
     (id, order): (&str, Timestamp),
     targets: &[&TargetFacts<R>],
 ) -> Option<BTreeMap<NamespacedName, StoredRelease>> {
-    // A blueprint opens only with the order that it was sealed with, so that cannot be made up.
-    let (lender, lent) = targets.iter().find_map(|target| {
-        let (_, info) = kept(target.record()?, id).find(|(it, _)| *it == order)?;
-        Some((&target.key, info))
-    })?;
+    // A blueprint opens only with the order that it was sealed with, so none can pass for a later one.
+    let records = targets
+        .iter()
+        .filter_map(|it| Some((&it.key, it.record()?)));
+    let all = records.flat_map(|(key, record)| kept(record, id).map(move |it| (key, it)));
+    let (lender, (_, lent)) = all.min_by_key(|(_, (it, _))| *it != order)?;
     let source = |target: &&TargetFacts<R>| {
         let own = target.record().and_then(|record| kept(record, id).next());
         let stored = match own {
@@ -116,7 +117,7 @@ pub(super) fn entries(record: &Record) -> impl Iterator<Item = (Timestamp, &Rele
     passed.chain(record.releases.iter().map(|it| (it.order(), &it.release)))
 }
 
-/// The releases that have come to the targets, the latest first, each with its order and its cluster.
+/// The releases that have come to the targets and were not rolled back, the latest first, each with its order and its cluster.
 /// There is no answer until the inventories have been read.
 pub fn latest_first<'a, R: Release>(
     targets: &[&'a TargetFacts<R>],
@@ -126,7 +127,16 @@ pub fn latest_first<'a, R: Release>(
         .clone()
         .filter_map(|it| Some((&it.key, it.record()?)));
     let mut all: Vec<_> = read
-        .flat_map(|(key, record)| entries(record).map(move |(order, info)| (order, key, info)))
+        .flat_map(|(key, record)| {
+            let is_rejected = |info: &ReleaseInfo| {
+                record
+                    .rejections
+                    .iter()
+                    .any(|it| it.input_digest == info.input_digest)
+            };
+            let standing = entries(record).filter(move |(_, info)| !is_rejected(info));
+            standing.map(move |(order, info)| (order, key, info))
+        })
         .collect();
     all.sort_by_key(|(order, ..)| Reverse(*order));
     staying

@@ -4,7 +4,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
-use lockstep_api::{Build, NamespacedName, Period, Plan, Source};
+use lockstep_api::{Build, NamespacedName, Period, Plan, Promotion, Source};
 use lockstep_model::ResolvedImage;
 use lockstep_render::{Secrets, Values};
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,8 @@ pub(super) struct StoredBlueprint<'a> {
     recipe: StoredSpec<'a>,
     #[serde(default, skip_serializing_if = "<[Plan]>::is_empty")]
     plans: Cow<'a, [Plan]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    promotion: Option<Cow<'a, Promotion>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,6 +103,7 @@ impl<'a> StoredBlueprint<'a> {
                 namespace: namespace.into(),
             },
             plans: (&blueprint.plans).into(),
+            promotion: blueprint.promotion.as_deref().map(Cow::Borrowed),
         })
     }
 }
@@ -140,6 +143,7 @@ impl From<StoredBlueprint<'_>> for Blueprint {
                 namespace: namespace.into(),
             },
             plans: stored.plans.into(),
+            promotion: stored.promotion.map(|it| it.into_owned().into()),
         }
     }
 }

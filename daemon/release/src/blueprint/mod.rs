@@ -4,7 +4,9 @@ mod format;
 mod key;
 mod seal;
 
-use lockstep_api::{Plan, RootSyncSet, Source};
+use std::sync::Arc;
+
+use lockstep_api::{Plan, Promotion, RootSyncSet, Source};
 use lockstep_fetch::Snapshot;
 
 pub use self::{
@@ -26,6 +28,8 @@ pub struct Blueprint {
     pub spec: BuildSpec,
     /// The plans that run by themselves.
     pub plans: Vec<Plan>,
+    /// What it has taken from the set that it follows. It shapes no object.
+    pub promotion: Option<Arc<Promotion>>,
 }
 
 impl Blueprint {
@@ -46,6 +50,7 @@ impl Blueprint {
             version: snapshot.version.clone(),
             spec,
             plans: Vec::new(),
+            promotion: None,
         }
     }
 }

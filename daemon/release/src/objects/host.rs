@@ -241,13 +241,7 @@ impl lockstep_render::BuildContext for DaemonContext<'_> {
     }
 
     fn evaluate(&self, image: &str, resource_list: Vec<u8>) -> Result<Vec<u8>> {
-        let runner = self.options.function_runner.as_ref().ok_or_else(|| {
-            let message =
-                format!("the function {image} is not built in, and no --function-runner was given");
-            Error::new(Reason::FunctionRunnerUnavailable, message)
-        })?;
-        let tls = self.options.function_runner_tls_dir.as_ref();
-        self.wait(runner.evaluate(image, resource_list, tls))
+        self.wait(self.options.runner.evaluate(image, resource_list))
     }
 }
 

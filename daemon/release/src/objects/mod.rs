@@ -27,6 +27,6 @@ pub(crate) use hook::{HookDeletePolicy, HookEvent, SyncPhase};
 pub(crate) use imports::changes as import_changes;
 pub use imports::{Fingerprint, ImportInput};
 pub(crate) use memory::Charge;
-pub use options::BuildOptions;
+pub use options::{BuildOptions, FunctionRunner};
 pub use per_cluster::BuiltObjects;
 pub(crate) use rendered::NotRendered;

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use lockstep_render::{Capabilities, functions};
+use lockstep_render::{Capabilities, Error, Reason, functions};
 
 /// The tools and the freedoms of builds. No repository can change them.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -16,18 +16,8 @@ pub struct BuildOptions {
     )]
     pub(super) helm: Option<PathBuf>,
 
-    /// Where `lockstep function-runner` evaluates the KRM functions that are not built in
-    #[arg(
-        long,
-        env = "LOCKSTEP_FUNCTION_RUNNER",
-        value_name = "HOST:PORT",
-        help_heading = "Build"
-    )]
-    pub(super) function_runner: Option<functions::RunnerClient>,
-
-    /// A folder with tls.crt, tls.key and ca.crt, for mutual TLS with the function runner
-    #[arg(long, value_name = "DIR", help_heading = "Build")]
-    pub(super) function_runner_tls_dir: Option<functions::TlsFolder>,
+    #[command(flatten)]
+    pub(super) runner: FunctionRunner,
 
     /// Refuse kustomizations that refer to other git repositories, or to files at URLs
     #[arg(long, help_heading = "Build")]
@@ -64,5 +54,35 @@ impl BuildOptions {
     /// its clusters, so the daemon gives a dead one little time, and tries again later.
     pub(super) fn cluster_timeout(&self) -> Duration {
         Duration::from_secs(if self.one_shot { 120 } else { 3 })
+    }
+}
+
+/// Where the functions run that are not built in.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct FunctionRunner {
+    /// Where `lockstep function-runner` evaluates the KRM functions that are not built in
+    #[arg(
+        long,
+        env = "LOCKSTEP_FUNCTION_RUNNER",
+        value_name = "HOST:PORT",
+        help_heading = "Build"
+    )]
+    function_runner: Option<functions::RunnerClient>,
+
+    /// A folder with tls.crt, tls.key and ca.crt, for mutual TLS with the function runner
+    #[arg(long, value_name = "DIR", help_heading = "Build")]
+    function_runner_tls_dir: Option<functions::TlsFolder>,
+}
+
+impl FunctionRunner {
+    /// Has the function `image` turn one `ResourceList` into another.
+    pub async fn evaluate(&self, image: &str, resource_list: Vec<u8>) -> Result<Vec<u8>, Error> {
+        let runner = self.function_runner.as_ref().ok_or_else(|| {
+            let message =
+                format!("the function {image} is not built in, and no --function-runner was given");
+            Error::new(Reason::FunctionRunnerUnavailable, message)
+        })?;
+        let tls = self.function_runner_tls_dir.as_ref();
+        runner.evaluate(image, resource_list, tls).await
     }
 }

@@ -114,8 +114,17 @@ fn images(build: &BuildSpec) -> Value {
     let fixed = fixed.filter(|it| resolved.iter().all(|other| other.name != *it.name));
     let followed = resolved.iter().map(|image| {
         let own = written.iter().find(|it| *it.name == image.name);
-        let repository = own.and_then(|it| it.new_name.as_ref()).unwrap_or(&image.repository);
-        json!({"name": image.name, "newName": repository, "newTag": image.tag, "digest": image.digest})
+        let repository = own
+            .and_then(|it| it.new_name.as_ref())
+            .unwrap_or(&image.repository);
+        let fields = [
+            ("name", &image.name),
+            ("newName", repository),
+            ("newTag", &image.tag),
+            ("digest", &image.digest),
+        ];
+        let given = fields.into_iter().filter(|(_, value)| !value.is_empty());
+        given.map(|(field, value)| (field, &**value)).collect()
     });
     fixed.map(|it| json!(it)).chain(followed).collect()
 }

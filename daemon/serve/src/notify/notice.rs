@@ -159,7 +159,7 @@ impl Facts<'_> {
         });
         let is_own = |problem: &&Problem| {
             let mut earlier = self.earlier().into_iter();
-            !earlier.any(|it| it.outcome.as_ref() == Some(&Err((*problem).clone())))
+            !earlier.any(|it| matches!(&it.outcome, Some(Err(own)) if own == *problem))
         };
         let halt = self.view.rollout.halted.as_ref();
         halt.filter(is_own).map(halted).or(on_clusters)

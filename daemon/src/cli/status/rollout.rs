@@ -98,6 +98,6 @@ fn promotable(f: &mut fmt::Formatter<'_>, set: &SetReport, now: Timestamp) -> fm
     writeln!(
         f,
         "\n{table}  Next: {}",
-        Cell::plain(explain::promote(&set.key, &newest.release))
+        Cell::plain(explain::promote(&set.key, newest))
     )
 }

@@ -1,6 +1,8 @@
 //! Why a target is not as wanted, and what to do next.
 
-use lockstep_api::{NamespacedName, Phase, Reason, RootSyncSetStatus, TargetStatus, WaveStatus};
+use lockstep_api::{
+    NamespacedName, Phase, Promotion, Reason, RootSyncSetStatus, TargetStatus, WaveStatus,
+};
 use lockstep_model::CheckState;
 
 /// What is the matter with a target. It does not name the cluster, so that targets with the same
@@ -39,10 +41,19 @@ pub fn approve_wave(set: &NamespacedName, wave: &str, release: &str) -> String {
     )
 }
 
-/// The command line that promotes exactly this release.
-pub fn promote(set: &NamespacedName, release: &str) -> String {
-    let release = shlex::try_quote(release).unwrap_or_default();
-    format!("{} --to {release}", command("promote", set))
+/// The command line that promotes exactly this. A commit that changes only the following set keeps the id.
+pub fn promote(set: &NamespacedName, promotion: &Promotion) -> String {
+    let words = [
+        "--to",
+        &promotion.release,
+        "--revision",
+        &promotion.revision,
+    ];
+    format!(
+        "{} {}",
+        command("promote", set),
+        shlex::try_join(words).unwrap_or_default()
+    )
 }
 
 /// The command line that lets the release of `wave` go on without the check that keeps it back.

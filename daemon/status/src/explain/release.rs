@@ -25,7 +25,11 @@ pub fn whereabouts(release: &ReleaseStatus) -> (String, Tone) {
 
 /// The last part of an image's name, with its tag and the start of its digest.
 pub fn short_image(image: &ResolvedImage) -> String {
-    let name = image.name.rsplit('/').next().unwrap_or_default();
     let digest = image.digest.trim_start_matches("sha256:");
-    format!("{name}:{}@{digest:.8}", image.tag)
+    let short = ResolvedImage {
+        repository: image.name.rsplit('/').next().unwrap_or_default().to_owned(),
+        digest: format!("{digest:.8}"),
+        ..image.clone()
+    };
+    short.to_string()
 }

@@ -30,6 +30,7 @@ fn blueprints_of_format_one_still_open_and_mean_the_same() {
             version: release.version.clone(),
             spec: BuildSpec::resolve(set, &specs.clusters[&cluster], &specs.data).unwrap(),
             plans: set.spec.plans.clone(),
+            promotion: None,
         };
         assert_eq!(sealer.open(release), Some(expected), "{name}");
     }

@@ -33,7 +33,7 @@ pub async fn encrypt(content: &str) -> (String, String) {
 }
 
 /// A function runner whose one function, `example.com/shout`, turns `quiet` into `LOUD`.
-async fn start_runner(folder: &Folder, flags: &[&str]) -> (Process, String) {
+pub async fn start_runner(folder: &Folder, flags: &[&str]) -> (Process, String) {
     let script = folder.write("script", "#!/bin/sh\nsed s/quiet/LOUD/\n");
     Run::program("install")
         .arg(script)

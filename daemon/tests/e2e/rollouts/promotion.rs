@@ -27,20 +27,33 @@ fn commit(shop: &Shop, value: &str) -> String {
     repository.commit(value)
 }
 
-/// The set `staging` on the first cluster, with `rollout`, and `shop` after it on the second.
-fn write_sets(shop: &Shop, rollout: &Value, promotion: &str) {
-    let on = |stage| json!({"selector": {"matchLabels": {"stage": stage}}});
-    let build = json!({"path": "staging", "images": shop.images(&json!({"semver": "1.x"}))});
+fn on(stage: &str) -> Value {
+    json!({"selector": {"matchLabels": {"stage": stage}}})
+}
+
+/// The set `staging`, on the first cluster.
+fn write_staging(shop: &Shop, rollout: &Value, images: &Value) {
+    let build = json!({"path": "staging", "images": images});
     shop.fleet.write_set(
         "staging",
         &json!({"build": build, "clusters": on("canary"), "rollout": rollout}),
     );
+}
+
+/// The set `shop`, which follows it on the second.
+fn write_production(shop: &Shop, promotion: &str, images: &Value) {
     let source =
         json!({"type": null, "git": null, "follow": {"set": "staging", "promotion": promotion}});
+    let build = json!({"path": "production", "images": images});
     shop.fleet.write_set(
         "shop",
-        &json!({"source": source, "build": {"path": "production"}, "clusters": on("staging")}),
+        &json!({"source": source, "build": build, "clusters": on("staging")}),
     );
+}
+
+fn write_sets(shop: &Shop, rollout: &Value, promotion: &str) {
+    write_staging(shop, rollout, &shop.images(&json!({"semver": "1.x"})));
+    write_production(shop, promotion, &json!([]));
 }
 
 async fn wait_for_offers(daemon: &Daemon, count: usize) -> Value {
@@ -88,6 +101,15 @@ async fn a_set_builds_its_own_overlay_from_what_has_passed_the_checks_of_another
         .commit("Grow");
     daemon.wait_until_ready("shop", &third).await;
     assert_eq!(fleet.config_maps(1).await, ["app=larger"]);
+
+    // A tag of its own wins while it is there, and one that staging is frozen at comes along.
+    let fixed = |tag| json!([{"name": "example.com/web", "newTag": tag}]);
+    write_production(&shop, "Auto", &fixed("hotfix"));
+    assert_eq!(shop.image_at(1, 3).await, "example.com/web:hotfix");
+    write_production(&shop, "Auto", &json!([]));
+    assert_eq!(shop.image_at(1, 4).await, good);
+    write_staging(&shop, &json!({}), &fixed("frozen"));
+    assert_eq!(shop.image_at(1, 5).await, "example.com/web:frozen");
 }
 
 #[tokio::test]

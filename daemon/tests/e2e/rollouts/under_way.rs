@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use lockstep_testbed::{Daemon, eventually};
+use lockstep_testbed::{Cluster, Daemon, eventually, manifest};
 use serde_json::{Value, json};
 
 use super::{command, read, release, staged, wait_for_states, wave};
-use crate::harness::{Fleet, ended, lockstep};
+use crate::harness::{Fleet, Spoke, ended, lockstep};
 
 /// Both clusters run `app=0`. The second is in a manual wave.
 async fn manual() -> (Fleet, Daemon) {
@@ -197,4 +197,32 @@ async fn a_person_can_skip_a_release_that_soaks() {
     command(&fleet, &daemon, &["skip"]).succeed().await;
     wait_for_states(&daemon, "shop", &second, &["Ready", "Held WaitingForWave"]).await;
     assert!(fleet.config_maps(1).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_cluster_that_joins_with_objects_of_its_own_voids_no_release_that_waits() {
+    let (fleet, daemon) = manual().await;
+    let (_, id) = pass_canary(&fleet, &daemon, "${cluster.name}").await;
+    let approve = command(
+        &fleet,
+        &daemon,
+        &["approve", "--wave=staging", "--release", &id],
+    );
+    let cluster = Cluster::shared(2).await;
+    cluster.apply(&manifest::namespace(&fleet.namespace)).await;
+    let joiner = Spoke {
+        name: "spoke-2".into(),
+        account: cluster.new_admin(),
+        cluster,
+    };
+    fleet.write_cluster(
+        &joiner,
+        &json!({"metadata": {"labels": {"stage": "staging"}}}),
+    );
+    daemon
+        .wait_for_status("shop", |it| it["waves"][1]["total"] == 2)
+        .await;
+
+    approve.succeed().await;
+    fleet.wait_for_value(1, "app", "spoke-1").await;
 }

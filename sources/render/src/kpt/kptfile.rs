@@ -113,7 +113,12 @@ impl Kptfile {
 }
 
 impl Function {
-    fn parse(context: &Context, folder: &TreePath, node: &Node, file: &Origin) -> Result<Self> {
+    pub(super) fn parse(
+        context: &Context,
+        folder: &TreePath,
+        node: &Node,
+        file: &Origin,
+    ) -> Result<Self> {
         let origin = file.at(node.line);
         let fields: FunctionFields = node.deserialize().map_err(|error| error.in_file(file))?;
         if fields.exec.is_some() {

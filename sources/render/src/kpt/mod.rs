@@ -1,9 +1,11 @@
 //! kpt packages: subpackages first, then the package's mutators, then its validators.
 
 mod built_in;
+mod in_place;
 mod kptfile;
 mod setters;
 
+pub use self::in_place::{Edited, edit_package};
 use self::kptfile::{Function, Kptfile};
 use crate::{
     Error, Reason, Result, TreePath,
@@ -31,12 +33,7 @@ fn is_kpt_config(document: &Document) -> bool {
 fn render_package(context: &Context, folder: &TreePath) -> Result<Vec<Document>> {
     let mut documents = read(context, &folder.join("Kptfile")?)?;
     let kptfile = Kptfile::parse(context, folder, &documents)?;
-    for found in folder::search_package(context, folder)? {
-        documents.extend(match found {
-            Found::File(path, _) => read(context, &path)?,
-            Found::Folder(path, _) => render_package(context, &path)?,
-        });
-    }
+    documents.extend(contents(context, folder, render_package)?);
     for function in &kptfile.mutators {
         documents = run(context, folder, function, documents, Mode::Mutate)?;
     }
@@ -44,6 +41,29 @@ fn render_package(context: &Context, folder: &TreePath) -> Result<Vec<Document>>
         let _scope = context.budget.scope();
         context.budget.spend(document::memory(&documents))?;
         run(context, folder, function, documents.clone(), Mode::Validate)?;
+    }
+    Ok(documents)
+}
+
+/// The objects of the package and its subpackages, as they are written.
+fn read_package(context: &Context, folder: &TreePath) -> Result<Vec<Document>> {
+    let mut documents = read(context, &folder.join("Kptfile")?)?;
+    documents.extend(contents(context, folder, read_package)?);
+    Ok(documents)
+}
+
+/// The objects beside the Kptfile in `folder`, and what `subpackage` gives for each of those.
+fn contents(
+    context: &Context,
+    folder: &TreePath,
+    subpackage: fn(&Context, &TreePath) -> Result<Vec<Document>>,
+) -> Result<Vec<Document>> {
+    let mut documents = Vec::new();
+    for found in folder::search_package(context, folder)? {
+        documents.extend(match found {
+            Found::File(path, _) => read(context, &path)?,
+            Found::Folder(path, _) => subpackage(context, &path)?,
+        });
     }
     Ok(documents)
 }

@@ -72,7 +72,7 @@ pub enum Problem {
 
 impl Error {
     /// The error of a build that read this in `file`.
-    pub(crate) fn in_file(&self, file: &Origin) -> crate::Error {
+    pub fn in_file(&self, file: &Origin) -> crate::Error {
         crate::Error::new(Reason::InvalidManifest, self.problem.to_string()).at(&file.at(self.line))
     }
 }

@@ -17,6 +17,7 @@ mod merge;
 mod node;
 mod ordered_map;
 mod repair;
+mod rewrite;
 mod scalar;
 mod size;
 
@@ -29,6 +30,7 @@ pub use error::{Error, Problem};
 pub(crate) use merge::expand_merge;
 pub use node::{Mapping, Node, NodeValue};
 pub use ordered_map::OrderedMap;
+pub use rewrite::rewrite;
 pub use scalar::Scalar;
 pub(crate) use size::{BYTES_PER_NODE, Size};
 

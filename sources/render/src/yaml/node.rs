@@ -148,6 +148,11 @@ impl Node {
         }
     }
 
+    /// Whether `other` has the same value, however it is written.
+    pub fn has_value_of(&self, other: &Self) -> bool {
+        self.to_json() == other.to_json()
+    }
+
     /// The value as JSON.
     pub fn to_json(&self) -> Value {
         match &self.content {

@@ -12,20 +12,27 @@ pub struct ResolvedImage {
     pub name: String,
     /// The repository that it was found in.
     pub repository: String,
-    /// The tag that was chosen.
+    /// The tag that was chosen. It is empty where a promoted image had only a digest.
     pub tag: String,
-    /// What the tag pointed to.
+    /// What the tag pointed to. It is empty where a promoted image had only a tag.
     pub digest: String,
 }
 
 impl fmt::Display for ResolvedImage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            repository,
-            tag,
-            digest,
-            ..
-        } = self;
-        write!(f, "{repository}:{tag}@{digest:.19}")
+        let part = |mark, text: &str| {
+            if text.is_empty() {
+                String::new()
+            } else {
+                format!("{mark}{text}")
+            }
+        };
+        write!(
+            f,
+            "{}{}{:.20}",
+            self.repository,
+            part(':', &self.tag),
+            part('@', &self.digest)
+        )
     }
 }

@@ -137,9 +137,9 @@ impl ReleaseRecord {
         self.checks.iter().any(|it| it.state == CheckState::Failed)
     }
 
-    /// Where it stands among its set's releases. One that has no order stands at its start.
+    /// Where it stands among its set's releases. One that has no order stands before all that have.
     pub fn order(&self) -> Timestamp {
-        self.release.order.unwrap_or(self.started_at)
+        self.release.order.unwrap_or(Timestamp::MIN)
     }
 }
 

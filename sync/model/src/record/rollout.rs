@@ -34,9 +34,24 @@ pub struct CheckRun {
     pub passed: Duration,
     /// How many measurements have failed.
     pub failures: u32,
-    /// Whether it began when the soak was over, as when the check is new and the release is not.
+    /// Whether the release had proven itself before, as when the check is new and the release is not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_late: bool,
+}
+
+impl CheckRun {
+    /// A run that has not been measured.
+    pub fn new(name: &str, healthy_since: Timestamp, is_late: bool) -> Self {
+        Self {
+            name: name.to_owned(),
+            state: CheckState::Running,
+            message: "not measured yet".into(),
+            healthy_since,
+            passed: Duration::ZERO,
+            failures: 0,
+            is_late,
+        }
+    }
 }
 
 /// How far a check is, from best to worst.

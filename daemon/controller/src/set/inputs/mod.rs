@@ -99,7 +99,14 @@ impl Inputs {
             .then(|| inventories::latest_first(targets))
             .flatten()
         {
-            let open = |(order, holder, info)| opened(&assignment.set, (holder, info, order), key);
+            let open = |(order, holder, info)| {
+                let (own, taken) = opened(&assignment.set, (holder, info, order), key)?;
+                Some(
+                    taken
+                        .filter(|_| self.followed.is_some())
+                        .map_or(own, Arc::unwrap_or_clone),
+                )
+            };
             self.latest = Latest::Known(all.into_iter().find_map(open));
             self.subscribe(assignment);
         }
@@ -111,6 +118,10 @@ impl Inputs {
         let request = source::request(&set.metadata.namespace, spec, data);
         let mut request = request.map_err(|error| Some(error.problem()));
         if spec.follow.is_some() {
+            // Sets that are promoted from one ref come to the same revisions, though each in its own time.
+            if let Ok(request) = &request {
+                self.key = format!("{} promoted in {}", request.source, set.metadata.namespace);
+            }
             self.promotion = self.choose_promotion(assignment);
             request = match &self.promotion {
                 Ok(promotion) => request.and_then(|it| {
@@ -128,11 +139,8 @@ impl Inputs {
             request
         };
         self.source.follow(request, spec.follows_range());
-        match (&spec.follow, self.source.key()) {
-            // No other set must wait for it to reach a revision.
-            (Some(_), _) => self.key = format!("promoted {}", set.key()),
-            (None, Some(key)) => self.key = key,
-            (None, None) => {}
+        if let Some(key) = self.source.key().filter(|_| spec.follow.is_none()) {
+            self.key = key;
         }
         self.take_promoted();
     }
@@ -175,6 +183,7 @@ impl Inputs {
                 snapshot: snapshot.into(),
                 images: promotion.images.clone(),
                 seen_at: promotion.time,
+                promotion: Some(promotion.clone().into()),
             });
         }
     }
@@ -219,6 +228,7 @@ impl Inputs {
             seen_at: seen_at.map_or(snapshot.seen_at, |it| it.max(snapshot.seen_at)),
             snapshot,
             images,
+            promotion: None,
         })
     }
 
@@ -267,23 +277,24 @@ impl Inputs {
     }
 }
 
-/// What a release in the inventory on `holder` was built from, if it is of the repository of `set`. Only
-/// its sealed blueprint is believed, as others will build it.
+/// What a release in the inventory on `holder` was built from, if it is of the repository of `set`, and the
+/// promotion that it has taken. Only its sealed blueprint is believed, as others will build it.
 pub(super) fn opened(
     set: &RootSyncSet,
     (holder, info, order): (&NamespacedName, &ReleaseInfo, Timestamp),
     key: &SealingKey,
-) -> Option<Promotion> {
+) -> Option<(Promotion, Option<Arc<Promotion>>)> {
     let blueprint = Sealer::new(key, &set.key(), holder).open(info)?;
     let is_own = blueprint
         .source?
         .location
         .is_same_repository(&set.spec.source.location);
-    is_own.then(|| Promotion {
+    let own = Promotion {
         release: info.id.clone(),
-        images: blueprint.spec.images().to_vec(),
+        images: blueprint.spec.promoted_images(),
         revision: blueprint.revision,
         version: blueprint.version,
         time: order,
-    })
+    };
+    is_own.then_some((own, blueprint.promotion))
 }

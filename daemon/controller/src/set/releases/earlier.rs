@@ -50,7 +50,7 @@ impl EarlierReleases {
         self.building.retain(|(id, _)| needed(id));
     }
 
-    /// Has the release `id` built from what is `stored`, unless there is a part for each cluster of `specs`.
+    /// Has the release `id` built from what is `stored`, for the clusters of `specs` that have no part of it.
     pub(in crate::set) fn want(
         &mut self,
         id: &str,
@@ -65,9 +65,12 @@ impl EarlierReleases {
         {
             return;
         }
-        let Some(stored) = stored() else {
+        let Some(mut stored) = stored() else {
             return self.lose(id);
         };
+        if let Some(built) = self.built.get(id) {
+            stored.retain(|key, _| !built.parts.contains_key(key));
+        }
         let request = Request {
             specs: specs.clone(),
             origin: Origin::UnderWay(stored.into()),
@@ -81,9 +84,14 @@ impl EarlierReleases {
         if self.building.is_empty() {
             return future::pending().await;
         }
-        let (release, index, _) =
+        let (mut release, index, _) =
             future::select_all(self.building.iter_mut().map(|(_, it)| it)).await;
         let (id, _) = self.building.swap_remove(index);
+        // Clusters that have joined get their parts, and it stays the release that it was.
+        if let Some(built) = self.built.get(&id) {
+            release.parts.extend(built.parts.clone());
+            release.id.clone_from(&built.id);
+        }
         // With other variables, or a remote base that has moved, it is not what has passed.
         if release.id() == Some(&id) {
             self.built.insert(id, release.into());

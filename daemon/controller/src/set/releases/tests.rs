@@ -61,6 +61,7 @@ fn request(specs: &Arc<ReleaseSpecs>, name: &str) -> Request {
             seen_at: snapshot.seen_at,
             snapshot: snapshot.into(),
             images: Vec::new(),
+            promotion: None,
         }),
     }
 }

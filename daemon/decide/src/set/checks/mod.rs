@@ -94,7 +94,7 @@ impl TargetChecks {
             _ => None,
         };
         if let Some(since) = self.healthy_since {
-            self.start(since, now);
+            self.start(since, is_return_to_good(record), now);
         }
         for check in &wave.checks {
             let (wave, name) = (wave.name.clone(), check.name.clone());
@@ -115,34 +115,30 @@ impl TargetChecks {
     fn take_up(&mut self, wave: &Wave) {
         let named =
             |specs: &'_ [Check], name: &str| specs.iter().find(|it| *it.name == *name).cloned();
-        self.runs.retain(|run| {
-            match (
+        self.runs.retain_mut(|run| {
+            let (old, new) = (
                 named(&self.specs, &run.name),
                 named(&wave.checks, &run.name),
-            ) {
-                (_, None) => false,
-                (Some(old), Some(new)) => old == new || run.state == CheckState::Passed,
-                (None, Some(_)) => true,
+            );
+            if old.is_some_and(|old| Some(&old) != new.as_ref()) && run.state != CheckState::Passed
+            {
+                *run = CheckRun::new(&run.name, run.healthy_since, run.is_late);
             }
+            new.is_some()
         });
         self.specs.clone_from(&wave.checks);
         self.soak = wave.soak.get();
     }
 
     /// Gives each check a run, in their order.
-    fn start(&mut self, healthy_since: Timestamp, now: Timestamp) {
+    fn start(&mut self, healthy_since: Timestamp, is_return: bool, now: Timestamp) {
         let run = |check: &Check| {
             let expected = check.delay.get() + self.soak + check.interval.get();
             let known = self.runs.iter().find(|run| run.name == *check.name);
-            let mut run = known.cloned().unwrap_or_else(|| CheckRun {
-                name: check.name.to_string(),
-                state: CheckState::Running,
-                message: "not measured yet".into(),
-                healthy_since,
-                passed: Duration::ZERO,
-                failures: 0,
-                is_late: has_lasted(healthy_since, expected, now),
-            });
+            let is_late = is_return || has_lasted(healthy_since, expected, now);
+            let mut run = known
+                .cloned()
+                .unwrap_or_else(|| CheckRun::new(&check.name, healthy_since, is_late));
             if run.state.is_open() && run.healthy_since != healthy_since {
                 (run.healthy_since, run.passed) = (healthy_since, Duration::ZERO);
             }
@@ -153,7 +149,13 @@ impl TargetChecks {
 
     /// Has the checks that have failed measured again.
     pub fn retry(&mut self) {
-        self.runs.retain(|run| run.state != CheckState::Failed);
+        for run in self
+            .runs
+            .iter_mut()
+            .filter(|run| run.state == CheckState::Failed)
+        {
+            *run = CheckRun::new(&run.name, run.healthy_since, run.is_late);
+        }
     }
 
     /// The next measurement of each check that needs more.
@@ -219,15 +221,14 @@ impl TargetChecks {
         let step = (self.soak / NOTES_PER_SOAK).as_millis().max(1);
         let gist = |run: &CheckRun| {
             let end = (!run.state.is_open()).then_some(run.state);
-            let gist = (end, run.failures, run.passed.as_millis() / step);
-            (gist != (None, 0, 0)).then(|| (run.name.clone(), gist))
+            (
+                run.name.clone(),
+                end,
+                run.failures,
+                run.passed.as_millis() / step,
+            )
         };
-        if !self
-            .runs
-            .iter()
-            .filter_map(gist)
-            .eq(self.noted.iter().filter_map(gist))
-        {
+        if !self.runs.iter().map(gist).eq(self.noted.iter().map(gist)) {
             self.noted.clone_from(&self.runs);
         }
     }

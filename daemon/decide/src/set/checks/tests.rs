@@ -142,3 +142,17 @@ fn a_check_that_is_mended_is_measured_again() {
     scene.follow();
     assert_eq!(scene.measure("ppp"), "Done");
 }
+
+#[test]
+fn a_check_that_was_long_inconclusive_still_fails_the_release_after_a_restart_and_an_edit() {
+    let mut scene = Scene::new(0);
+    scene.measure("i");
+    scene.restart(3600);
+    scene.spec["rollout"]["waves"][0]["checks"][0]["pass"] = "value < 2".into();
+    scene.follow();
+    scene.measure("f");
+    assert!(matches!(
+        scene.checks.standing("new"),
+        CheckStanding::Failed { is_late: false, .. }
+    ));
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use lockstep_api::{ApprovalSubject, RootSyncSet, WaveApproval};
+use lockstep_api::{ApprovalSubject, Reason, RootSyncSet, WaveApproval};
 
 use super::{
     history::{self, WaveHistory},
@@ -44,9 +44,8 @@ impl<R: Release> Situation<'_, '_, R> {
     /// The choice, and the releases that the wave could take, the latest first.
     pub(super) fn choose(&self) -> (Choice, Vec<Placed>) {
         let wave = &self.waves[self.position];
-        let floor = wave.position(self.order);
         let is_open = |it: &Placed| {
-            Some(it.order) >= floor
+            wave.is_before(it, self.order)
                 && Some(it.order) > self.left
                 && !self.order.is_withdrawn(it.order)
                 && !self.lost.contains(&it.id)
@@ -98,16 +97,18 @@ impl<R: Release> Situation<'_, '_, R> {
 
     /// Whether the wave goes on with its `own` release, although it could take the `next`.
     fn finishes(&self, own: &Placed, outlook: &Outlook, next: &Placed) -> bool {
+        let wave = &self.waves[self.position];
         match outlook {
-            Outlook::Failed(_) => false,
-            _ if self.changes_nothing(own, next) => false,
+            // Once they have noted the rejection, they leave it whatever holds up the next.
+            Outlook::Failed(why) => why.reason == Reason::RolledBack && wave.has_to_reject(&own.id),
             _ if !self.is_approved(next) && *outlook != Outlook::Passed => true,
-            _ if self.skips(own, next) => false,
-            Outlook::Replaceable => false,
-            Outlook::Unknown | Outlook::Advancing => true,
+            _ if self.changes_nothing(own, next) || self.skips(own, next) => false,
+            Outlook::Replaceable | Outlook::Retrying(_) => false,
+            Outlook::Unknown => true,
+            Outlook::Advancing => self.position + 1 < self.waves.len() || self.is_followed,
             Outlook::Soaking => self.is_awaited(own),
             // Until an inventory says so, the next wave would not know.
-            Outlook::Passed => self.waves[self.position].witnesses().next().is_some(),
+            Outlook::Passed => wave.witnesses().next().is_some(),
         }
     }
 

@@ -104,6 +104,34 @@ impl<'a, R: Release> WaveHistory<'a, R> {
         running.max(self.passed(order).next().map(|it| it.order))
     }
 
+    /// Whether taking `release` would move no cluster back. One release can have several orders, as a
+    /// restart or a commit that changes nothing gives the newest a later one.
+    pub(super) fn is_before(&self, release: &Placed, order: &ReleaseOrder) -> bool {
+        let other = self
+            .running()
+            .map(|(it, _)| it)
+            .filter(|it| it.release.id != release.id);
+        let passed = self.passed(order).next().map(|it| it.order);
+        Some(release.order) >= other.map(ReleaseRecord::order).max(passed)
+    }
+
+    /// Whether a cluster has the release `id`, and has yet to note that it is rejected.
+    pub(super) fn has_to_reject(&self, id: &str) -> bool {
+        self.writable()
+            .filter_map(|(_, it)| it.record())
+            .any(|record| {
+                let current = record
+                    .current()
+                    .map(|it| &it.release)
+                    .filter(|it| it.id == id);
+                let mut rejections = record.rejections.iter();
+                current.is_some_and(|current| {
+                    !rejections
+                        .any(|it| it.release == id || it.input_digest == current.input_digest)
+                })
+            })
+    }
+
     /// The release that it was in the middle of when the daemon stopped, if that may be one. A
     /// release that a cluster has gone back to is not on its way anywhere.
     pub(super) fn interrupted(&self) -> Option<Placed> {
@@ -111,23 +139,28 @@ impl<'a, R: Release> WaveHistory<'a, R> {
         let mut past = target.record()?.releases.iter();
         let is_return = past.any(|it| it.order() > running.order());
         let is_read = self.targets.iter().all(|(_, it)| it.has_reported());
-        (is_read && !is_return && running.outcome != ReleaseOutcome::Failed).then(|| Placed {
+        let is_under_way = is_read && !is_return && running.outcome != ReleaseOutcome::Failed;
+        Some(Placed {
             id: running.release.id.clone(),
-            order: running.order(),
+            order: running.release.order.filter(|_| is_under_way)?,
         })
     }
 
     /// The targets that note what has passed, each with its index and its part of the wave's release.
     pub(super) fn witnesses(&self) -> impl Iterator<Item = (usize, &'a R)> {
-        let can_write = |it: &TargetFacts<R>| {
+        let built = self
+            .writable()
+            .filter_map(|(index, it)| Some((index, it.wanted.release()?)));
+        built.take(WITNESSES)
+    }
+
+    fn writable(&self) -> impl Iterator<Item = (usize, &'a TargetFacts<R>)> {
+        self.targets.iter().copied().filter(|(_, it)| {
             it.pause(self.set).is_none()
                 && it.obstacle().is_none()
                 && it.state.unreachable.is_none()
                 && it.record().is_some_and(|record| record.current().is_some())
-        };
-        let able = self.targets.iter().filter(move |(_, it)| can_write(it));
-        able.filter_map(|&(index, it)| Some((index, it.wanted.release()?)))
-            .take(WITNESSES)
+        })
     }
 }
 

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use lockstep_api::{Problem, ReleasePhase, ReleaseSummary, ReleaseView, WaveState, WaveTotals};
+use lockstep_model::ReleaseInfo;
 
 use super::order::Placed;
 use crate::rollout::{Outlook, WaveReport};
@@ -26,6 +27,8 @@ struct Entry {
     /// When its commit was made, or else when its release was first seen.
     made_at: Timestamp,
     outcome: Option<Result<(), Problem>>,
+    /// Whether a wave has let it pass without all its clusters.
+    has_gaps: bool,
 }
 
 #[derive(Debug, Default)]
@@ -63,19 +66,36 @@ impl Journal {
         if alike.is_some_and(|it| !is_newest || it.summary.revision == summary.revision) {
             return;
         }
-        let is_new_commit = last.is_none_or(|it| it.summary.revision != summary.revision);
+        let is_new_commit = last.map_or(summary.images.is_empty(), |it| {
+            it.summary.revision != summary.revision
+        });
         let made_at = summary
             .committed_at
-            .filter(|_| is_new_commit)
-            .unwrap_or(now);
+            .filter(|_| is_new_commit && is_newest)
+            .unwrap_or(order.min(now));
         let entry = Entry {
             order: alike.map_or(order, |it| it.order),
             made_at: alike.map_or(made_at, |it| it.made_at),
             outcome: alike.and_then(|it| it.outcome.clone()),
+            has_gaps: alike.is_some_and(|it| it.has_gaps),
             summary: summary.into(),
         };
         let place = self.entries.partition_point(|it| it.order <= entry.order);
         self.entries.insert(place, entry);
+    }
+
+    /// Takes in a release of which only an inventory's note is known.
+    pub(super) fn recall(&mut self, info: &ReleaseInfo, order: Timestamp) {
+        if self.entries.iter().all(|it| it.summary.id != info.id) {
+            let summary = ReleaseSummary {
+                id: info.id.clone(),
+                revision: info.revision.clone(),
+                version: info.version.clone(),
+                images: info.images.clone(),
+                ..ReleaseSummary::default()
+            };
+            self.add(summary, (order, false), order);
+        }
     }
 
     /// Takes in how the wave `name` does with `release`. With `is_last`, no wave comes after it.
@@ -91,7 +111,7 @@ impl Journal {
         }
         let outcome = match &report.outlook {
             Outlook::Passed => Ok(()),
-            Outlook::Failed(problem) => Err(problem.clone()),
+            Outlook::Failed(problem) | Outlook::Retrying(problem) => Err(problem.clone()),
             _ => return,
         };
         let mut made_at = None;
@@ -102,15 +122,16 @@ impl Journal {
             .skip_while(|it| it.summary.id != release.id);
         for entry in entries.take_while(|it| it.summary.id == release.id) {
             made_at = Some(entry.made_at);
-            if is_last || outcome.is_err() {
-                entry.outcome = Some(outcome.clone());
-            }
+            entry.has_gaps |= outcome.is_ok() && !report.is_all_ready;
+            entry.outcome =
+                Some(outcome.clone()).filter(|it| it.is_err() || (is_last && !entry.has_gaps));
         }
         if outcome.is_ok() {
             log.passed = log.passed.max(Some(release.order));
         }
         if let Some((id, is_counted @ false)) = &mut log.taken
             && *id == release.id
+            && !matches!(report.outlook, Outlook::Retrying(_))
         {
             *is_counted = true;
             let times = made_at.zip(report.ready_since).filter(|_| outcome.is_ok());

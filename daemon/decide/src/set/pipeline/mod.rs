@@ -74,7 +74,9 @@ impl<R> Fleet<'_, R> {
     /// Whether a wave may want another release than the newest.
     fn is_staged(&self) -> bool {
         let spec = &self.set.spec;
-        !spec.rollout.waves.is_empty() && spec.pinned_release.is_none() && !spec.shadow
+        (self.is_followed || !spec.rollout.waves.is_empty())
+            && spec.pinned_release.is_none()
+            && !spec.shadow
     }
 
     fn stored(&self) -> impl Iterator<Item = (Timestamp, &str)> {
@@ -198,7 +200,8 @@ impl Pipeline {
                 lost,
                 is_followed: fleet.is_followed,
             };
-            let (choice, offered) = situation.choose();
+            let (choice, mut offered) = situation.choose();
+            offered.retain(|_| !waves[position].is_vacant);
             self.lanes[position].offered = offered;
             changed |= self.carry_out(position, choice, (&waves[position], outlook), &newest);
         }
@@ -217,9 +220,9 @@ impl Pipeline {
             Choice::Finish(release) | Choice::Take(release) => (release, true),
             Choice::Wait => {
                 let before = self.lanes[..position].last().map(|it| it.release(newest));
-                let floor = wave.position(&self.order);
-                let before = before
-                    .filter(|it| Some(it.order) >= floor || wave.is_done_with(&it.id, &self.order));
+                let before = before.filter(|it| {
+                    wave.is_before(it, &self.order) || wave.is_done_with(&it.id, &self.order)
+                });
                 (before.unwrap_or(newest).clone(), position == 0)
             }
         };
@@ -245,7 +248,6 @@ impl Pipeline {
 
     /// Completes a decision that stands: with what the inventories are to note, and what the status says.
     pub fn conclude<R: Release>(&mut self, fleet: &Fleet<'_, R>, decision: &mut SetDecision<R>) {
-        let is_pinned = fleet.set.spec.pinned_release.is_some();
         for (lane, report) in self.lanes.iter_mut().zip(&decision.reports) {
             lane.has_begun |= report.has_begun;
         }
@@ -267,12 +269,13 @@ impl Pipeline {
             |id| {
                 lanes
                     .iter()
-                    .any(|lane| lane.earlier.as_ref().is_some_and(|it| it.id == id))
+                    .flat_map(|it| it.earlier.iter().chain(&it.offered))
+                    .any(|it| it.id == id)
             },
             |name| lanes.iter().any(|lane| lane.name == name),
         );
         decision.rollout.totals = self.journal.totals();
-        if is_pinned || !(fleet.is_staged() || fleet.is_followed) {
+        if !fleet.is_staged() {
             return;
         }
         let waves = WaveHistory::of_all(fleet.set, fleet.targets);
@@ -283,7 +286,22 @@ impl Pipeline {
                 }
             }
         }
-        if let Some(newest) = self.order.newest().filter(|_| fleet.is_staged()) {
+        // After a restart, only the inventories know of those that wait.
+        let offered: BTreeSet<_> = self
+            .lanes
+            .iter()
+            .flat_map(|it| &it.offered)
+            .map(|it| &it.id)
+            .collect();
+        let passed = waves.iter().flat_map(|it| it.passed(&self.order));
+        for it in passed.filter(|it| offered.contains(&it.note.release.id)) {
+            self.journal.recall(&it.note.release, it.order);
+        }
+        if let Some(newest) = self
+            .order
+            .newest()
+            .filter(|_| !fleet.set.spec.rollout.waves.is_empty())
+        {
             self.report(fleet.set, &waves, newest, decision);
         }
     }
@@ -297,11 +315,10 @@ impl Pipeline {
     ) -> Vec<(usize, Note<R>)> {
         let wave = &waves[position];
         let next = waves[position + 1..].iter().find(|it| !it.is_vacant);
-        let keep = match next.map(|it| it.position(&self.order)) {
-            Some(floor) => {
-                let ahead = wave
-                    .passed(&self.order)
-                    .filter(|it| Some(it.order) >= floor);
+        let keep = match next {
+            Some(next) => {
+                let passed = wave.passed(&self.order);
+                let ahead = passed.filter(|it| next.is_before(&it.placed(), &self.order));
                 MOST_APPROVABLE.min(ahead.count() + 1)
             }
             None if fleet.is_followed => MOST_PROMOTABLE,
@@ -384,9 +401,9 @@ impl Pipeline {
                 .newest()
                 .into_iter()
                 .flat_map(|newest| self.lanes.iter().map(|it| it.release(newest)));
-            lanes
-                .zip(reports)
-                .any(|(release, it)| release.id == id && matches!(it.outlook, Outlook::Failed(_)))
+            lanes.zip(reports).any(|(release, it)| {
+                release.id == id && matches!(it.outlook, Outlook::Failed(_) | Outlook::Retrying(_))
+            })
         };
         let cleared = history::cleared(&waves, &self.order).unwrap_or_default();
         let cleared = cleared

@@ -59,9 +59,13 @@ impl ReleaseOrder {
         self.earlier.iter().for_each(|it| add(it.order, &it.id));
 
         // An id is a hash of content, so one that comes again undoes all that came between.
-        let first_time = own.iter().filter(|it| Some(**it) < other).max();
-        if let Some((&first_time, last)) = first_time.zip(other) {
-            remember(&mut self.undone, after(first_time)..=last);
+        own.retain(|it| Some(*it) < other);
+        if let (Some(&first), Some(&last), Some(other)) =
+            (own.iter().min(), own.iter().max(), other)
+        {
+            remember(&mut self.undone, after(last)..=other);
+            // It goes through the waves anew.
+            self.give_up(first..=last);
         }
         let ends = self.given_up.iter().map(|it| *it.end());
         let floor = ends.chain(other).max().map(after);

@@ -1,6 +1,6 @@
 //! Seeded runs of a fleet through commits, failures, outages and restarts, and single situations.
 
-use lockstep_api::ReleasePhase;
+use lockstep_api::{ReleasePhase, WaveState};
 use serde_json::{Value, json};
 
 use super::world::{SOAK, World};
@@ -150,6 +150,7 @@ fn a_failing_release_is_replaced_by_its_fix_at_once() {
     let mut world = small(json!({}));
     world.flaws.insert("bad".into(), (0, 1.0));
     commit_each(&mut world, &["bad", "fix"], 3);
+    world.run(1);
     assert_eq!(world.running(), ["fix", "r0"]);
     world.run(CALM);
     assert_eq!(world.arrivals[1], ["fix"]);
@@ -232,4 +233,70 @@ fn a_rejected_release_is_left_by_the_waves_that_have_passed_it() {
     world.run(CALM);
     assert_eq!(world.running(), ["r1", "r1", "r0"]);
     assert_eq!(world.view.waves[2].approvable, ["r1"]);
+}
+
+#[test]
+fn a_failed_release_is_rolled_back_although_the_next_needs_approval() {
+    let mut world = small(json!({"approval": "Manual"}));
+    world.flaws.insert("bad".into(), (1, 1.0));
+    commit_each(&mut world, &["bad", "next"], 12);
+    world.edit(&json!({"approvals": [{"for": "wave/w1", "id": "bad"}]}));
+    world.run(CALM);
+    assert_eq!(world.running(), ["next", "r0"]);
+    assert_eq!(world.view.waves[1].state, WaveState::NeedsApproval);
+}
+
+#[test]
+fn a_revert_that_fails_turns_back_no_cluster_that_it_has_not_changed() {
+    let mut world = small(json!({"approval": "Manual"}));
+    world.edit(&json!({"approvals": [{"for": "wave/w1", "id": "r1"}]}));
+    commit_each(&mut world, &["r1", "r2"], 30);
+    commit_each(&mut world, &["r1"], 1);
+    world.edit(&json!({"rejectedReleases": ["r1"]}));
+    world.run(CALM);
+    assert_eq!(world.running(), ["r2", "r1"]);
+}
+
+#[test]
+fn a_revert_passes_the_waves_anew_and_can_be_approved_after_later_commits() {
+    let mut world = small(json!({"approval": "Manual"}));
+    world.edit(&json!({"approvals": [{"for": "wave/w1", "id": "r1"}]}));
+    commit_each(&mut world, &["r1"], 30);
+    commit_each(&mut world, &["r0"], 4);
+    commit_each(&mut world, &["r2"], 30);
+    assert_eq!(world.view.waves[1].approvable, ["r2", "r0"]);
+}
+
+#[test]
+fn a_release_under_way_outlasts_a_pause_and_restarts() {
+    let waves = [
+        (json!({}), 1),
+        (json!({"approval": "Manual", "maxParallel": 1}), 6),
+        (json!({}), 0),
+    ];
+    let mut world = World::new(0, "Rollback", &waves);
+    commit_each(&mut world, &["r1"], 12);
+    world.restart();
+    world.edit(&json!({"approvals": [{"for": "wave/w1", "id": "r1"}]}));
+    world.run(3);
+    commit_each(&mut world, &["r2"], 10);
+    world.edit(&json!({"paused": true}));
+    world.run(30);
+    world.restart();
+    world.edit(&json!({"paused": false}));
+    world.run(CALM);
+    assert_eq!(world.running()[1..], ["r1"; 6]);
+    assert_eq!(phases(&world)[0], ("r2", ReleasePhase::NeedsApproval));
+}
+
+#[test]
+fn after_a_restart_every_release_that_waits_is_listed() {
+    let mut world = small(json!({"approval": "Manual"}));
+    commit_each(&mut world, &["r1", "r2", "r3"], 12);
+    world.restart();
+    world.run(3);
+    assert_eq!(
+        phases(&world).iter().map(|it| it.0).collect::<Vec<_>>(),
+        ["r3", "r2", "r1"]
+    );
 }

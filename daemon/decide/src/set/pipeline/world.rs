@@ -294,6 +294,9 @@ impl World {
             return;
         }
         let orders = spoke.facts.orders(&self.set, &Arc::default());
+        if orders.paused {
+            return;
+        }
         let sealed = spoke
             .facts
             .wanted

@@ -105,7 +105,7 @@ pub(super) fn promotable(view: &SetView, now: Timestamp) -> Markup {
         @if let Some(newest) = view.promotable.first() {
             (parts::card("Ready for promotion", &html! {}, &html! {
                 (parts::table(&["Release", "Revision", "Seen"], rows, ""))
-                div.padded { (parts::command(&explain::promote(&view.key, &newest.release))) }
+                div.padded { (parts::command(&explain::promote(&view.key, newest))) }
             }))
         }
     }

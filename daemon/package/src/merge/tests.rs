@@ -1,0 +1,122 @@
+//! Three versions of a package, and what they come to.
+
+use super::*;
+
+/// Files as `== PATH` and their lines, where `@Kind name` starts an object.
+fn files(text: &str) -> Files {
+    let expand = |line: &str| match line.strip_prefix('@').and_then(|it| it.split_once(' ')) {
+        Some((kind, metadata)) => {
+            format!("apiVersion: v1\nkind: {kind}\nmetadata: {{name: {metadata}}}\n")
+        }
+        None => format!("{line}\n"),
+    };
+    let files = text.split("== ").filter_map(|it| it.split_once('\n'));
+    files
+        .map(|(path, text)| {
+            (
+                path.to_owned(),
+                File::plain(text.lines().map(expand).collect::<String>()),
+            )
+        })
+        .collect()
+}
+
+fn merged(versions: [&str; 3], keep: Option<Side>) -> Result<Files> {
+    Merge::new(&Git::init()?, keep).packages(versions.map(files).each_ref())
+}
+
+#[test]
+fn the_changes_and_the_comments_of_both_sides_are_kept() {
+    for (what, versions, expected) in [
+        (
+            "neighbouring fields",
+            [
+                "== a.yaml\n@Pod web\nsize: 3 # ours\nimage: one",
+                "== a.yaml\n@Pod web\nsize: 1\nimage: one",
+                "== a.yaml\n# theirs\n@Pod web\nsize: 1\nimage: two",
+            ],
+            "== a.yaml\n# theirs\n@Pod web\nsize: 3 # ours\nimage: two",
+        ),
+        (
+            "items of a list",
+            [
+                "== a.yaml\n@Pod web\nenv:\n- {name: a, value: ours}\n- {name: b}\n- {name: mine}",
+                "== a.yaml\n@Pod web\nenv:\n- {name: a}\n- {name: b}",
+                "== a.yaml\n@Pod web\nenv:\n- {name: first}\n- {name: a}",
+            ],
+            "== a.yaml\n@Pod web\nenv:\n- name: first\n- {name: a, value: ours}\n- {name: mine}",
+        ),
+        (
+            "an object that we have put into a namespace, and they into another file",
+            [
+                "== a.yaml\n@Pod web, namespace: shop\nimage: one",
+                "== a.yaml\n@Pod web\nimage: one",
+                "== b.yaml\n@Pod web\nimage: two",
+            ],
+            "== b.yaml\n@Pod web, namespace: shop\nimage: two",
+        ),
+        (
+            "one that we have renamed",
+            [
+                "== a.yaml\n@Pod shop\nimage: one",
+                "== a.yaml\n@Pod web\nimage: one",
+                "== a.yaml\n@Pod web\nimage: two",
+            ],
+            "== a.yaml\n@Pod shop\nimage: two",
+        ),
+        (
+            "objects that come and go",
+            [
+                "== a.yaml\n@Pod web\n---\n@Role mine\n== b.yaml\n@Secret old",
+                "== a.yaml\n@Pod web\n== b.yaml\n@Secret old\n== c.yaml\n@Job unwanted",
+                "== a.yaml\n@Pod web\n== c.yaml\n@Job unwanted\n== d.yaml\n@Service new",
+            ],
+            "== a.yaml\n@Pod web\n---\n@Role mine\n== d.yaml\n@Service new",
+        ),
+        (
+            "other files",
+            [
+                "== README.md\nours\n\n\nb",
+                "== README.md\na\n\n\nb",
+                "== README.md\na\n\n\ntheirs",
+            ],
+            "== README.md\nours\n\n\ntheirs",
+        ),
+    ] {
+        let text = |files: Files| -> Vec<_> {
+            files
+                .into_iter()
+                .map(|(path, it)| (path, String::from_utf8(it.content)))
+                .collect()
+        };
+        assert_eq!(
+            text(merged(versions, None).unwrap()),
+            text(files(expected)),
+            "{what}"
+        );
+    }
+}
+
+#[test]
+fn each_conflict_is_named_unless_a_side_is_to_be_kept() {
+    let versions = [
+        "== a.yaml\n@Pod web\nenv: [{name: a, value: 2}]\n== b.yaml\n@Job run\nx: 2\n== notes\nours",
+        "== a.yaml\n@Pod web\nenv: [{name: a, value: 1}]\n== b.yaml\n@Job run\nx: 1\n== notes\nbase",
+        "== a.yaml\n@Pod web\nenv: [{name: a, value: 3}]\n== notes\ntheirs",
+    ];
+    let Err(Error::Conflicts(found)) = merged(versions, None) else {
+        panic!("there are conflicts");
+    };
+    let expected = [
+        "notes",
+        "a.yaml: Pod web, env[name=a].value",
+        "b.yaml: Job run (deleted in theirs)",
+    ];
+    assert_eq!(found, expected);
+    for side in [Side::Ours, Side::Theirs] {
+        assert_eq!(
+            merged(versions, Some(side)).unwrap(),
+            files(side.of(versions))
+        );
+    }
+}
