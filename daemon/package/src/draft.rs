@@ -68,11 +68,17 @@ impl<'a> Draft<'a> {
                 "{package} is no clone: its Kptfile has no upstreamLock"
             ))
         })?;
-        let (new, files) = upstreams.next(&old, revision)?;
-        let base = kptfile::adopt(upstreams.locked(&old)?, package, &old)?;
+        let wanted = old.redirected(&self.files)?;
+        let edited = Some(wanted.reference()).filter(|it| *it != old.reference());
+        let (new, files) = upstreams.next(&wanted, revision.or(edited))?;
+        // A repository that has moved has taken its commits along.
+        let base = upstreams
+            .locked(&old)
+            .or_else(|_| upstreams.locked(&wanted))?;
+        let base = kptfile::adopt(base, package, &old)?;
+        let ours = kptfile::with_origin(self.files.clone(), &new)?;
         let theirs = kptfile::adopt(files, package, &new)?;
-        let merged =
-            Merge::new(&self.repository.git, keep).packages([&self.files, &base, &theirs])?;
+        let merged = Merge::new(&self.repository.git, keep).packages([&ours, &base, &theirs])?;
         Ok((self.save(&merged, "Update")?.is_some(), new.to_string()))
     }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    Result,
+    Error, Result,
     files::{File, Files},
 };
 
@@ -43,6 +43,11 @@ pub(crate) fn run(
     let edited = edit_package(&tree, &Host(evaluate), function.map(|it| json!(it)))?;
     for (path, text) in edited.files {
         match text {
+            _ if files.get(&path).is_some_and(File::is_encrypted) => {
+                return Err(Error::Refused(format!(
+                    "a function would replace {path}, which is encrypted"
+                )));
+            }
             Some(text) => files.entry(path).or_insert(File::plain("")).content = text.into(),
             None => drop(files.remove(&path)),
         }

@@ -15,13 +15,21 @@ use crate::{
 pub(crate) const KPTFILE: &str = "Kptfile";
 /// Where kpt's functions find the package's name.
 const CONTEXT: &str = "package-context.yaml";
+const IMAGE: &str = "lockstep.dev/upstream-image";
+const DIGEST: &str = "lockstep.dev/upstream-digest";
 
 /// `upstreamLock`: exactly what a clone was last taken from.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub(crate) enum Lock {
-    Git { git: GitLock },
-    Oci { oci: OciLock },
+    Git {
+        git: GitLock,
+    },
+    /// It stands in annotations, as kpt refuses a Kptfile with a field that it does not know.
+    #[serde(skip)]
+    Oci {
+        oci: OciLock,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -34,7 +42,7 @@ pub(crate) struct GitLock {
     pub(crate) commit: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct OciLock {
     /// With its tag.
     pub(crate) image: String,
@@ -44,27 +52,36 @@ pub(crate) struct OciLock {
 impl Lock {
     pub(crate) fn of(files: &Files) -> Result<Option<Self>> {
         let kptfile = read(files, KPTFILE)?;
+        let annotation = |name| {
+            let annotations = kptfile.as_ref()?.1.get("metadata")?.get("annotations")?;
+            Some(annotations.get(name)?.as_str()?.to_owned())
+        };
+        if let (Some(image), Some(digest)) = (annotation(IMAGE), annotation(DIGEST)) {
+            return Ok(Some(Self::Oci {
+                oci: OciLock { image, digest },
+            }));
+        }
         let lock = kptfile.as_ref().and_then(|(_, it)| it.get("upstreamLock"));
         let lock = lock.map(Node::deserialize).transpose();
         Ok(lock.map_err(|error| error.in_file(&Origin::file(KPTFILE)))?)
     }
 
-    /// The same as `upstream` has it, without the commit or the digest.
-    fn loosened(&self) -> Result<Node> {
-        let mut node = ordered(self)?;
-        for (parent, field) in [("git", "commit"), ("oci", "digest")] {
-            let fields = node
-                .as_mapping_mut()
-                .and_then(|it| it.get_mut(parent)?.as_mapping_mut());
-            fields.map(|it| it.shift_remove(field));
+    /// With the repository, the folder and the ref that `upstream` has now, as people edit them there.
+    pub(crate) fn redirected(&self, files: &Files) -> Result<Self> {
+        let mut lock = self.clone();
+        if let (Self::Git { git }, Some((_, kptfile))) = (&mut lock, read(files, KPTFILE)?) {
+            let wanted = &kptfile.to_json()["upstream"]["git"];
+            for (name, field) in [
+                ("repo", &mut git.repo),
+                ("directory", &mut git.directory),
+                ("ref", &mut git.reference),
+            ] {
+                if let Some(text) = wanted[name].as_str() {
+                    text.clone_into(field);
+                }
+            }
         }
-        set(
-            &mut node,
-            &[],
-            "updateStrategy",
-            json!("resource-merge").into(),
-        );
-        Ok(node)
+        Ok(lock)
     }
 }
 
@@ -82,18 +99,52 @@ pub(crate) fn adopt(mut files: Files, package: &PackageName, lock: &Lock) -> Res
     if !files.contains_key(KPTFILE) {
         files.extend(empty(package));
     }
-    let (name, upstream, lock) = (
-        Node::from(json!(package.base())),
-        lock.loosened()?,
-        ordered(lock)?,
-    );
+    let name = Node::from(json!(package.base()));
     edit(&mut files, CONTEXT, |it| {
         set(it, &["data"], "name", name.clone());
     })?;
     edit(&mut files, KPTFILE, |it| {
         set(it, &["metadata"], "name", name);
-        set(it, &[], "upstream", upstream);
-        set(it, &[], "upstreamLock", lock);
+        let annotations = it.as_mapping_mut().and_then(|it| {
+            it.get_mut("metadata")?
+                .as_mapping_mut()?
+                .get_mut("annotations")?
+                .as_mapping_mut()
+        });
+        if let Some(annotations) = annotations {
+            annotations.retain(|name, _| ![IMAGE, DIGEST].contains(&&**name));
+        }
+    })?;
+    with_origin(files, lock)
+}
+
+/// `files`, with a Kptfile that says that they come from `lock`.
+pub(crate) fn with_origin(mut files: Files, lock: &Lock) -> Result<Files> {
+    let exact = matches!(lock, Lock::Git { .. })
+        .then(|| ordered(lock))
+        .transpose()?;
+    edit(&mut files, KPTFILE, |it| {
+        if let Lock::Oci { oci } = lock {
+            for (name, value) in [(IMAGE, &oci.image), (DIGEST, &oci.digest)] {
+                set(it, &["metadata", "annotations"], name, json!(value).into());
+            }
+        }
+        if let Some(exact) = exact {
+            let mut loose = exact.clone();
+            loose
+                .mapping_at(&["git"])
+                .map(|it| it.shift_remove("commit"));
+            set(
+                &mut loose,
+                &[],
+                "updateStrategy",
+                json!("resource-merge").into(),
+            );
+            set(it, &[], "upstream", loose);
+            set(it, &[], "upstreamLock", exact);
+        } else if let Some(fields) = it.as_mapping_mut() {
+            fields.retain(|name, _| !["upstream", "upstreamLock"].contains(&&**name));
+        }
     })?;
     Ok(files)
 }

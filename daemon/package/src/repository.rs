@@ -66,8 +66,15 @@ impl Repository {
             None => default().unwrap_or("refs/heads/main").to_owned(),
         };
         let has_main = heads.lines().any(|it| it.split('\t').nth(1) == Some(&main));
-        if location.branch.is_some() && !has_main {
-            return Err(Error::Invalid(format!("the repository has no {main}")));
+        if !has_main && !heads.is_empty() {
+            return Err(Error::Invalid(format!(
+                "the repository has no {main}: name its main branch with --branch"
+            )));
+        }
+        if Workspace::of_branch(&main).is_some() {
+            return Err(Error::Invalid(format!(
+                "{main} is a workspace: name the main branch with --branch"
+            )));
         }
         let below = package.map(|it| format!("{it}/")).unwrap_or_default();
         let patterns =
@@ -188,20 +195,15 @@ impl Repository {
         Ok(files.collect())
     }
 
-    /// Makes a commit that is as its first parent, but has `files` as the package. It is not pushed yet.
-    pub(crate) fn commit(
+    /// Stores a tree that is as that of `parent`, but has `files` as the package, and returns a name for it.
+    pub(crate) fn stage(
         &self,
-        parents: &[&str],
-        workspace: &Workspace,
+        parent: Option<&str>,
+        package: &PackageName,
         files: &Files,
-        (subject, number): (&str, Option<u64>),
     ) -> Result<String> {
         const STAGE: &str = "refs/stage";
-        let package = &workspace.package;
-        let from = parents
-            .first()
-            .map(|it| format!("from {it}\n"))
-            .unwrap_or_default();
+        let from = parent.map(|it| format!("from {it}\n")).unwrap_or_default();
         let head = format!(
             "reset {STAGE}\ncommit {STAGE}\ncommitter <> 0 +0000\ndata 0\n{from}D {package}\n"
         );
@@ -230,15 +232,24 @@ impl Repository {
         }
         self.git
             .run(&["fast-import", "--quiet", "--force"], &stream)?;
+        Ok(format!("{STAGE}^{{tree}}"))
+    }
 
+    /// Makes a commit that is as its first parent, but has `files` as the package. It is not pushed yet.
+    pub(crate) fn commit(
+        &self,
+        parents: &[&str],
+        workspace: &Workspace,
+        files: &Files,
+        (subject, number): (&str, Option<u64>),
+    ) -> Result<String> {
+        let package = &workspace.package;
+        let tree = self.stage(parents.first().copied(), package, files)?;
         let mut note = json!({"package": package, "workspaceName": workspace.name});
         if let Some(number) = number {
             note["revision"] = format!("v{number}").into();
         }
-        let (tree, message) = (
-            format!("{STAGE}^{{tree}}"),
-            format!("{subject}\n\n{ANNOTATION}{note}"),
-        );
+        let message = format!("{subject}\n\n{ANNOTATION}{note}");
         let mut arguments = vec!["commit-tree", &tree, "-m", &message];
         arguments.extend(parents.iter().flat_map(|it| ["-p", it]));
         let signs =

@@ -70,9 +70,21 @@ fn create(repository: &Repository, workspace: &Workspace, files: &Files, verb: &
             "the workspace {workspace} is taken: choose another name"
         )));
     }
-    let parents = Vec::from_iter(repository.commit_of(&repository.main));
+    let main = if let Some(main) = repository.commit_of(&repository.main) {
+        main.to_owned()
+    } else {
+        // Forges make the first branch that is pushed the default one.
+        let root = repository.commit(
+            &[],
+            workspace,
+            &Files::new(),
+            ("Start the repository", None),
+        )?;
+        repository.push(&[(&repository.main, Some(&root))])?;
+        root
+    };
     let commit = repository.commit(
-        &parents,
+        &[&main],
         workspace,
         files,
         (&format!("{verb} {package}"), None),

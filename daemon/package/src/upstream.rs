@@ -110,6 +110,18 @@ impl Upstreams {
     }
 
     fn of_git(&self, url: &str, directory: &str, pick: Pick<'_>) -> Result<(Lock, Files)> {
+        // `list` shows a revision by its number alone.
+        if let Pick::Named(name) = pick
+            && name
+                .strip_prefix('v')
+                .is_some_and(|it| it.parse::<u64>().is_ok())
+            && !directory.is_empty()
+        {
+            match self.of_git(url, directory, Pick::Named(&format!("{directory}/{name}"))) {
+                Err(Error::Fetch(error)) if error.kind() == Reason::RevisionNotFound => {}
+                taken => return taken,
+            }
+        }
         let (reference, name) = match pick {
             Pick::Named("HEAD") => (GitRef::Head, Some("HEAD")),
             Pick::Named(name) => (GitRef::guess(name), Some(name)),
@@ -122,7 +134,7 @@ impl Upstreams {
         };
         let (reference, commit, files) = self.fetch(source, directory, name)?;
         let git = GitLock {
-            repo: url.to_owned(),
+            repo: without_login(url),
             directory: format!("/{directory}"),
             reference,
             commit,
@@ -171,6 +183,18 @@ impl Upstreams {
         let name = name.or(snapshot.version.as_deref()).unwrap_or_default();
         Ok((name.to_owned(), snapshot.revision.to_string(), files))
     }
+}
+
+/// The user of an `https` URL can be a token, and a Kptfile is published.
+fn without_login(url: &str) -> String {
+    let Some((scheme @ ("http" | "https"), rest)) = url.split_once("://") else {
+        return url.to_owned();
+    };
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    format!(
+        "{scheme}://{}{path}",
+        authority.rsplit('@').next().unwrap_or_default()
+    )
 }
 
 fn highest(prefix: &str, least: &str) -> Option<Pick<'static>> {

@@ -2,18 +2,19 @@
 //!
 //! Three versions of a thing always come as ours, the base, and theirs.
 
+mod comments;
 mod objects;
 mod order;
 #[cfg(test)]
 mod tests;
 mod values;
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use lockstep_render::yaml::{self, Dialect, Node};
 
-use self::values::Conflicts;
 pub use self::values::Side;
+use self::{comments::Added, values::Conflicts};
 use crate::{
     Error, Result,
     files::{File, Files},
@@ -54,14 +55,33 @@ impl<'a> Merge<'a> {
         if !self.conflicts.found.is_empty() {
             return Err(Error::Conflicts(self.conflicts.found));
         }
-        for (path, nodes) in objects {
-            let file = self.holding(&nodes, versions.map(|it| it.get(path)))?;
+        let added = Added::to(versions);
+        for (path, objects::Merged { nodes, origins }) in objects {
+            let files = std::array::from_fn(|side| {
+                versions[side]
+                    .get(path)
+                    .or_else(|| versions[side].get(origins[side]?))
+            });
+            let file = self.holding(&nodes, files, &added)?;
             let file = file.ok_or_else(|| {
                 Error::Invalid(format!("{path} cannot be changed: write its aliases out"))
             })?;
             if merged.insert(path.to_owned(), file).is_some() {
                 return Err(Error::Conflicts(vec![path.to_owned()]));
             }
+        }
+        let folders = merged
+            .keys()
+            .flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]));
+        let both: BTreeSet<_> = folders.filter(|it| merged.contains_key(*it)).collect();
+        if let Some(path) = both.first() {
+            return Err(Error::Refused(format!(
+                "{path} is a file on one side and a folder on the other: rename yours"
+            )));
+        }
+        let lost = added.missing_in(&merged);
+        if self.conflicts.keep.is_none() && !lost.is_empty() {
+            return Err(Error::Conflicts(lost));
         }
         Ok(merged)
     }
@@ -87,28 +107,31 @@ impl<'a> Merge<'a> {
     }
 
     /// A file that holds `nodes`, with the comments and the layout of both sides as far as they go together.
-    fn holding(&self, nodes: &[Node], files: [Option<&File>; 3]) -> Result<Option<File>> {
+    fn holding(
+        &self,
+        nodes: &[Node],
+        files: [Option<&File>; 3],
+        added: &Added<'_>,
+    ) -> Result<Option<File>> {
         let contents = files.map(|it| it.map_or(&[][..], |it| &it.content));
-        let merged = match values::unopposed(contents, PartialEq::eq) {
-            Some(content) => Some(content.to_vec()),
-            None => self.git.merge_lines(contents, Some("--ours"))?,
-        };
-        let mut starts = merged
-            .iter()
-            .map(Vec::as_slice)
-            .chain([contents[0], contents[2]]);
-        Ok(starts.find_map(|start| {
+        let mut starts =
+            Vec::from_iter(values::unopposed(contents, PartialEq::eq).map(<[u8]>::to_vec));
+        if starts.is_empty() {
+            starts.extend(self.git.merge_lines(contents, Some("--ours"))?);
+            starts.extend(self.git.merge_lines(contents, Some("--theirs"))?);
+            starts.extend([contents[0].to_vec(), contents[2].to_vec()]);
+        }
+        let texts = starts.iter().filter_map(|start| {
             let text = yaml::decode(start).ok()?;
             let changed = yaml::rewrite(&text, Dialect::Kustomize, nodes)?;
-            Some(with_mode(
-                if changed == text {
-                    start.to_vec()
-                } else {
-                    changed.into()
-                },
-                files,
-            ))
-        }))
+            Some(if changed == text {
+                start.clone()
+            } else {
+                changed.into()
+            })
+        });
+        let best = texts.min_by_key(|it| Reverse(added.count_in(it)));
+        Ok(best.map(|it| with_mode(it, files)))
     }
 }
 

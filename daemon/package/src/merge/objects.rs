@@ -54,11 +54,19 @@ pub(super) fn read<'a>(path: &'a str, file: Option<&File>) -> Option<Vec<Object<
         .collect()
 }
 
+/// What a file is to hold.
+#[derive(Default)]
+pub(super) struct Merged<'a> {
+    pub(super) nodes: Vec<Node>,
+    /// In each version, the file of the first of these objects that it has.
+    pub(super) origins: [Option<&'a str>; 3],
+}
+
 /// The merged objects of each file.
 pub(super) fn merge<'a>(
     versions: &[Vec<Object<'a>>; 3],
     conflicts: &mut Conflicts,
-) -> BTreeMap<&'a str, Vec<Node>> {
+) -> BTreeMap<&'a str, Merged<'a>> {
     let [ours, base, theirs] = versions
         .each_ref()
         .map(|it| it.iter().enumerate().collect::<Vec<_>>());
@@ -91,7 +99,7 @@ pub(super) fn merge<'a>(
     ];
     let by_key: [HashMap<_, _>; 3] =
         std::array::from_fn(|side| keys[side].iter().copied().zip(&versions[side]).collect());
-    let mut files = BTreeMap::<_, Vec<_>>::new();
+    let mut files = BTreeMap::<_, Merged<'a>>::new();
     for key in order::merge(keys) {
         let objects = by_key.each_ref().map(|it| it.get(&key).copied());
         let Some(object) = objects[0].or(objects[2]) else {
@@ -107,7 +115,9 @@ pub(super) fn merge<'a>(
             (&name, ""),
             conflicts,
         ) {
-            files.entry(file).or_default().push(node);
+            let merged = files.entry(file).or_default();
+            merged.nodes.push(node);
+            merged.origins = std::array::from_fn(|side| merged.origins[side].or(places[side]));
         }
     }
     files
@@ -123,6 +133,24 @@ const CLUES: [for<'o> fn(&'o Object<'_>) -> [&'o str; 3]; ALL_CLUES] = [
     |it| [it.file, "", ""],
 ];
 const ALL_CLUES: usize = 5;
+/// The others fit an object that has replaced an unrelated one as well.
+const SURE_CLUES: usize = 3;
+
+impl Object<'_> {
+    /// Whether only the metadata differs, or the name comes from the other's by a setter, a prefix or a suffix.
+    fn resembles(&self, other: &Self) -> bool {
+        let [this, that] = [self, other].map(|it| {
+            let mut value = it.node.to_json();
+            value["metadata"].take();
+            value
+        });
+        let [own, others] = [self, other].map(|it| it.node.get("metadata")?.get("name"));
+        let extends = |long: &str, short: &str| {
+            long != short && (long.starts_with(short) || long.ends_with(short))
+        };
+        this == that || values::share_setter(own, others) || extends(&self.name, &other.name)
+    }
+}
 
 /// For the position of each of `these`, that of the one of `others` which alone has a clue in common with it.
 fn pair(
@@ -131,7 +159,7 @@ fn pair(
     clues: usize,
 ) -> HashMap<usize, usize> {
     let (mut pairs, mut left) = (HashMap::new(), [these.to_vec(), others.to_vec()]);
-    for clue in &CLUES[..clues] {
+    for (rank, clue) in CLUES[..clues].iter().enumerate() {
         let mut groups = HashMap::<_, [Vec<_>; 2]>::new();
         for (side, objects) in std::mem::take(&mut left).into_iter().enumerate() {
             for (at, it) in objects {
@@ -139,7 +167,9 @@ fn pair(
             }
         }
         for [these, others] in groups.into_values() {
-            if let ([(this, _)], [(that, _)]) = (&these[..], &others[..]) {
+            if let ([(this, new)], [(that, old)]) = (&these[..], &others[..])
+                && (rank < SURE_CLUES || new.resembles(old))
+            {
                 pairs.insert(*this, *that);
             } else {
                 left[0].extend(these);

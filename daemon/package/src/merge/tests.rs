@@ -74,6 +74,33 @@ fn the_changes_and_the_comments_of_both_sides_are_kept() {
             "== a.yaml\n@Pod web\n---\n@Role mine\n== d.yaml\n@Service new",
         ),
         (
+            "an item and a port that we have changed, and a new list with a setter",
+            [
+                "== a.yaml\n@Pod web\nall:\n- name: shop # kpt-set: ${n}\n  image: one\nports: [{port: 81, to: 1}]",
+                "== a.yaml\n@Pod web\nall:\n- name: web # kpt-set: ${n}\n  image: one\nports: [{port: 80, to: 1}]",
+                "== a.yaml\n@Pod web\nall:\n- name: web # kpt-set: ${n}\n  image: two\n  args: # kpt-set: ${a}\n  - x\nports: [{port: 80, to: 2}]",
+            ],
+            "== a.yaml\n@Pod web\nall:\n- name: shop # kpt-set: ${n}\n  image: two\n  args: # kpt-set: ${a}\n  - x\nports: [{port: 81, to: 2}]",
+        ),
+        (
+            "our comment in a file that they have renamed",
+            [
+                "== a.yaml\n@Pod web\n# Do not raise.\nsize: 3",
+                "== a.yaml\n@Pod web\nsize: 1",
+                "== b.yaml\n@Pod web\nsize: 1",
+            ],
+            "== b.yaml\n@Pod web\n# Do not raise.\nsize: 3",
+        ),
+        (
+            "their comment, and a setter that they have removed, next to our change",
+            [
+                "== a.yaml\n@Pod web\nsize: 3\nimage: one # kpt-set: ${i}",
+                "== a.yaml\n@Pod web\nsize: 1\nimage: one # kpt-set: ${i}",
+                "== a.yaml\n@Pod web\n# Theirs.\nsize: 1\nimage: two",
+            ],
+            "== a.yaml\n@Pod web\n# Theirs.\nsize: 3\nimage: two",
+        ),
+        (
             "other files",
             [
                 "== README.md\nours\n\n\nb",
@@ -118,5 +145,42 @@ fn each_conflict_is_named_unless_a_side_is_to_be_kept() {
             merged(versions, Some(side)).unwrap(),
             files(side.of(versions))
         );
+    }
+}
+
+#[test]
+fn what_cannot_be_carried_over_is_never_lost_or_misplaced_in_silence() {
+    for (versions, expected) in [
+        (
+            [
+                "== a.yaml\n@RoleBinding viewers\nrole: view\nto: [{name: dev}, {name: interns}]",
+                "== a.yaml\n@RoleBinding viewers\nrole: view\nto: [{name: dev}]",
+                "== a.yaml\n@RoleBinding admins\nrole: admin\nto: [{name: dev}]",
+            ],
+            "a.yaml: RoleBinding viewers (deleted in theirs)",
+        ),
+        (
+            [
+                "== a.yaml\n@Service web\nports: [{port: 81}]",
+                "== a.yaml\n@Service web\nports: [{port: 80}]",
+                "== a.yaml\n@Service web\nports: [{port: 82}]",
+            ],
+            "ports[port=80].port",
+        ),
+        (
+            [
+                "== a.yaml\n@Pod web\n# Ours.\nsize: 1",
+                "== a.yaml\n@Pod web\nsize: 1",
+                "== a.yaml\n@Pod web\n# Theirs.\nsize: 1",
+            ],
+            "a.yaml: the comment in line 4",
+        ),
+        (
+            ["== notes\nours", "", "== notes/a.md\ntheirs"],
+            "notes is a file on one side",
+        ),
+    ] {
+        let error = merged(versions, None).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
     }
 }

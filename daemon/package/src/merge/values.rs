@@ -131,9 +131,9 @@ pub(super) fn merge(
     };
     // A setter's comment is part of what a side has changed.
     let comments = versions.map(|it| it.and_then(|it| it.comment.as_ref()));
-    let comment = unopposed(comments, PartialEq::eq)
-        .unwrap_or(comments[0])
-        .cloned();
+    let comment = unopposed(comments, PartialEq::eq).unwrap_or(comments[0]);
+    let removal = || comments.iter().any(Option::is_some).then(Box::default);
+    let comment = comment.cloned().or_else(removal);
     Some(Node {
         comment,
         ..content.into()
@@ -159,6 +159,32 @@ fn named_items(versions: [Option<&Node>; 3]) -> Option<(&'static str, Named<'_>)
             });
             named.collect::<Option<_>>()
         });
-        Some((field, [ours?, base?, theirs?]))
+        let (mut ours, base, mut theirs): (Vec<_>, Vec<_>, Vec<_>) = (ours?, base?, theirs?);
+        trace_back(&mut ours, &base, field);
+        trace_back(&mut theirs, &base, field);
+        Some((field, [ours, base, theirs]))
     })
+}
+
+/// Gives an item whose `field` has changed its name of the `base` back: where one setter has given both, or
+/// where it is the only port that has changed.
+fn trace_back<'a>(items: &mut [(&'a str, &'a Node)], base: &[(&'a str, &'a Node)], field: &str) {
+    let names = |items: &[(&'a str, _)]| items.iter().map(|it| it.0).collect::<HashSet<_>>();
+    let (now, before) = (names(items), names(base));
+    let mut gone: Vec<_> = base.iter().filter(|it| !now.contains(it.0)).collect();
+    let is_only_port =
+        field.to_lowercase().ends_with("port") && gone.len() == 1 && items.len() == base.len();
+    for (name, item) in items.iter_mut().filter(|it| !before.contains(it.0)) {
+        let was = gone
+            .iter()
+            .position(|(_, old)| is_only_port || share_setter(old.get(field), item.get(field)));
+        if let Some(at) = was {
+            *name = gone.swap_remove(at).0;
+        }
+    }
+}
+
+pub(super) fn share_setter(this: Option<&Node>, that: Option<&Node>) -> bool {
+    let [this, that] = [this, that].map(|it| it?.comment.as_deref());
+    this == that && this.is_some_and(|it| it.starts_with("kpt-set:"))
 }

@@ -97,3 +97,32 @@ async fn the_authors_checkout_and_folders_are_left_alone_and_commits_are_signed_
     author.fail(&["push", "--dir=copy"], "was not pulled").await;
     assert_eq!(fs::read_dir(author.copy("")).unwrap().count(), 1);
 }
+
+#[tokio::test]
+async fn a_folder_keeps_its_ignored_files_to_itself_and_serves_the_next_draft() {
+    let repository = Repository::start();
+    let mut author = Author::new(&repository, "first");
+    author.start().await;
+    for (file, text) in [
+        (".gitignore", ".env\napp.yaml\n"),
+        (".env", "TOKEN=1"),
+        ("conf/a", "1"),
+    ] {
+        author.home.write(author.copy(file), text);
+    }
+    author.change("Kptfile", "size: small", "size: large").await;
+    author.run(&["render"]).await;
+    author.publish().await;
+    let files = on_server(&repository, &["ls-tree", "-r", "--name-only", "main:shop"]);
+    assert_eq!(files, ".gitignore\nKptfile\napp.yaml\nconf/a\n");
+
+    author.workspace = "second";
+    author.run(&["edit"]).await;
+    let other = Author::new(&repository, "second");
+    other.read("app.yaml").await;
+    fs::remove_dir_all(other.copy("conf")).unwrap();
+    other.home.write(other.copy("conf"), "a file");
+    other.run(&["push", "--dir=copy"]).await;
+    assert_eq!(author.read("conf").await, "a file");
+    assert_eq!(author.read(".env").await, "TOKEN=1");
+}

@@ -95,7 +95,9 @@ async fn a_conflict_is_named_and_changes_nothing() {
         .await;
     let kptfile = author.read("Kptfile").await;
     assert!(
-        kptfile.contains(&digest) && kptfile.contains("name: shop"),
+        kptfile.contains(&digest)
+            && kptfile.contains("name: shop")
+            && !kptfile.contains("upstreamLock"),
         "{kptfile}"
     );
     author.change("app.yaml", "hello", "ours").await;
@@ -131,7 +133,7 @@ async fn only_a_draft_that_renders_is_proposed_and_only_a_proposal_is_approved()
 
     author.change("Kptfile", "pipelin", "pipeline").await;
     author.run(&["propose"]).await;
-    assert_eq!(refs(&repository), ["proposed/shop/first"]);
+    assert_eq!(refs(&repository), ["main", "proposed/shop/first"]);
     author.fail(&["render"], "is proposed").await;
     author.run(&["reject"]).await;
     author.publish().await;
@@ -142,4 +144,28 @@ async fn only_a_draft_that_renders_is_proposed_and_only_a_proposal_is_approved()
     Author::new(&repository, "second")
         .fail(&["init"], "exists already")
         .await;
+}
+
+#[tokio::test]
+async fn an_update_follows_a_blueprint_that_has_moved_and_no_login_is_published() {
+    let [repository, old, new] = [(); 3].map(|()| Repository::start());
+    publish_blueprint(&old, APP, "web/v1");
+    let author = Author::new(&repository, "first");
+    let from = old.url().replace("://", "://a-token@");
+    author.run(&["clone", "--from", &from, "--path=web"]).await;
+    let kptfile = author.read("Kptfile").await;
+    assert!(!kptfile.contains("a-token"), "{kptfile}");
+
+    publish_blueprint(&new, &APP.replace("hello", "welcome"), "web/v2");
+    publish_blueprint(&new, &APP.replace("hello", "too new"), "web/v3");
+    author.home.write(
+        author.copy("Kptfile"),
+        kptfile.replacen(&old.url(), &new.url(), 1),
+    );
+    author.run(&["push", "--dir=copy"]).await;
+    author.run(&["update", "--revision=v2"]).await;
+    assert_eq!(
+        author.read("app.yaml").await,
+        APP.replace("hello", "welcome")
+    );
 }

@@ -85,5 +85,5 @@ async fn an_approval_moves_no_ref_if_the_server_refuses_one() {
     fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
 
     author.fail(&["approve"], "tags are protected").await;
-    assert_eq!(refs(&repository), ["proposed/shop/first"]);
+    assert_eq!(refs(&repository), ["main", "proposed/shop/first"]);
 }

@@ -43,7 +43,7 @@ impl Serialize for View<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let view = |node| View { node, ..*self };
         match (&self.node.content, &self.node.comment) {
-            (NodeValue::Scalar(_), Some(comment)) if self.comments => {
+            (NodeValue::Scalar(_), Some(comment)) if self.comments && !comment.is_empty() => {
                 Commented(self.node.to_json(), comment.to_string()).serialize(serializer)
             }
             (NodeValue::Scalar(scalar), _) => match scalar.as_str() {

@@ -61,11 +61,14 @@ pub(super) fn items<'a>(old: &'a [Node], new: &'a [Node]) -> Vec<Wanted<'a>> {
     wanted
 }
 
-/// Whether `new` takes over from `old` for standing in its place: neither has a name, or both are
-/// objects of one kind.
+/// Whether `new` takes over from `old` for standing in its place: neither has a name, one setter
+/// gives both theirs, or both are objects of one kind.
 fn succeeds(old: &Node, new: &Node) -> bool {
     let kind = |it: &Node| it.get("metadata").and(it.get("kind")).map(Node::to_json);
-    name(old).or(name(new)).is_none() || kind(old).is_some_and(|it| Some(it) == kind(new))
+    let setter = |it: &Node| it.get("name")?.comment.clone();
+    name(old).or(name(new)).is_none()
+        || setter(old).is_some_and(|it| Some(it) == setter(new))
+        || kind(old).is_some_and(|it| Some(it) == kind(new))
 }
 
 fn name(node: &Node) -> Option<String> {

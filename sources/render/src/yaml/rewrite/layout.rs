@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use granit_parser::{Event, Parser, Span, StructureStyle};
+use granit_parser::{Event, Parser, ScalarStyle, Span, StructureStyle};
 
 /// A document that is not empty.
 pub(super) struct Document {
@@ -14,6 +14,8 @@ pub(super) struct Document {
 pub(super) struct Value {
     /// It is empty for a null that is not written.
     pub(super) bytes: Range<usize>,
+    /// Whether it is a scalar with a `|` or a `>`, which comes before its bytes.
+    pub(super) is_block_scalar: bool,
     /// There is none for a scalar or an alias.
     pub(super) collection: Option<Collection>,
 }
@@ -71,6 +73,13 @@ fn value<'t>(
                 && !written.starts_with(['"', '\'']);
             return Some(Value {
                 bytes: start..start + if is_unwritten { 0 } else { written.len() },
+                is_block_scalar: matches!(
+                    event,
+                    Event::Scalar {
+                        style: ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. },
+                        ..
+                    }
+                ),
                 collection: None,
             });
         }
@@ -108,6 +117,7 @@ fn value<'t>(
     let first = parts.first().filter(|_| !is_flow);
     Some(Value {
         bytes: first.map_or(start, |it| it.bytes.start)..end,
+        is_block_scalar: false,
         collection: Some(Collection { is_flow, parts }),
     })
 }
@@ -140,11 +150,9 @@ fn dash(text: &str, mut start: usize) -> Option<Range<usize>> {
 
 fn dash_before(text: &str, end: usize) -> Option<Range<usize>> {
     let mut dashes = text[..end].rmatch_indices('-').map(|(at, _)| at..at + 1);
+    let is_gap = |it: Option<char>| it.is_none_or(char::is_whitespace);
     dashes.find(|it| {
-        text[it.end..]
-            .chars()
-            .next()
-            .is_none_or(char::is_whitespace)
+        is_gap(text[..it.start].chars().next_back()) && is_gap(text[it.end..].chars().next())
     })
 }
 

@@ -19,11 +19,16 @@ use super::{
 };
 
 /// `text`, changed so that it holds the `wanted` documents. Comments, the order of keys and the style stay,
-/// but for the comments that `wanted` gives to the ends of lines.
+/// but for the comments that `wanted` gives to the ends of lines. An empty one removes what is there.
 ///
 /// Anchors and merge keys can give a change a wider meaning than it seems to have, so the result is read
 /// again. There is none if it does not hold just what is wanted.
 pub fn rewrite(text: &str, dialect: Dialect, wanted: &[Node]) -> Option<String> {
+    // A new list or mapping can take its comment only once it has a line.
+    edit(&edit(text, dialect, wanted)?, dialect, wanted)
+}
+
+fn edit(text: &str, dialect: Dialect, wanted: &[Node]) -> Option<String> {
     let old = parse_with_comments(text.as_bytes(), dialect).ok()?;
     let holds = |nodes: &[Node]| {
         nodes
@@ -119,11 +124,8 @@ impl Editor<'_> {
             }
             (None, NodeValue::Scalar(_), NodeValue::Scalar(scalar)) => {
                 let written = &self.text[place.bytes.clone()];
-                let is_block = !in_flow
-                    && (scalar.text().contains('\n')
-                        || old.as_scalar().is_some_and(|it| !it.is_plain())
-                            && !written.starts_with(['"', '\'']));
-                if written.is_empty() || is_block {
+                let needs_block = !in_flow && scalar.text().contains('\n');
+                if written.is_empty() || place.is_block_scalar || needs_block {
                     return false;
                 }
                 let text = match scalar.as_str() {
@@ -212,11 +214,7 @@ impl Editor<'_> {
     fn comment(&mut self, part: &Part, old: &Node, new: &Node) {
         let end = line_end(self.text, part.bytes.start);
         let has_room = part.bytes.end <= end || part.value.bytes.start > end;
-        if let Some(comment) = new
-            .comment
-            .as_ref()
-            .filter(|_| has_room && new.comment != old.comment)
-        {
+        if has_room && !has_comment_of(old, new) {
             let line = self.text[..end].trim_end();
             let rest = old
                 .comment
@@ -224,7 +222,7 @@ impl Editor<'_> {
                 .and_then(|it| line.strip_suffix(it)?.trim_end().strip_suffix('#'));
             self.changes.push((
                 rest.unwrap_or(line).trim_end().len()..end,
-                format!(" # {comment}"),
+                line_ending(new.comment.as_deref()),
             ));
         }
     }
@@ -237,9 +235,20 @@ impl Editor<'_> {
     }
 }
 
+fn has_comment_of(old: &Node, new: &Node) -> bool {
+    let old = old.comment.as_deref().unwrap_or_default();
+    new.comment.as_deref().is_none_or(|it| it == old)
+}
+
+fn line_ending(comment: Option<&str>) -> String {
+    comment
+        .filter(|it| !it.is_empty())
+        .map(|it| format!(" # {it}"))
+        .unwrap_or_default()
+}
+
 fn is_as_wanted(old: &Node, new: &Node) -> bool {
-    let has_comment = |old: &Node, new: &Node| new.comment.is_none() || new.comment == old.comment;
-    let is_part = |old, new| has_comment(old, new) && is_as_wanted(old, new);
+    let is_part = |old, new| has_comment_of(old, new) && is_as_wanted(old, new);
     match (&old.content, &new.content) {
         (NodeValue::Mapping(old), NodeValue::Mapping(new)) => {
             old.len() == new.len()
@@ -256,15 +265,14 @@ fn is_as_wanted(old: &Node, new: &Node) -> bool {
 
 /// An entry or an item in block style, with the comment that its first line has had.
 fn block(wanted: &Wanted) -> String {
-    let old = wanted.was.and_then(|(_, old)| old.comment.as_ref());
-    let comment = wanted.node.comment.as_ref().or(old);
+    let old = wanted.was.and_then(|(_, old)| old.comment.as_deref());
+    let comment = line_ending(wanted.node.comment.as_deref().or(old));
     let node = Node::from(wanted.node.content.clone());
     let text = to_string_with_comments(&Node::from(match wanted.key {
         Some(key) => NodeValue::Mapping(Mapping::from_iter([(key.to_owned(), node)])),
         None => NodeValue::Sequence(vec![node]),
     }));
     let (first, rest) = text.split_at(line_end(&text, 0));
-    let comment = comment.map(|it| format!(" # {it}")).unwrap_or_default();
     format!(
         "{first}{comment}{}",
         rest.strip_suffix('\n').unwrap_or(rest)
