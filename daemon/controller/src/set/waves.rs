@@ -80,7 +80,10 @@ impl WaveReleases {
             else {
                 continue;
             };
-            let stored = || inventories::find_under_way(release, fleet.targets);
+            let stored = || {
+                let parts = inventories::find_under_way(release, fleet.targets)?;
+                Some((parts, inventories::present_at(release, fleet.targets)))
+            };
             self.earlier.want(id, (specs, &self.metrics), stored);
             if let Some(summary) = self.earlier.get(id).and_then(SetRelease::summary) {
                 self.pipeline.describe(summary, Some(order), now);

@@ -1,6 +1,9 @@
 //! What a set reads from the inventories of all its targets together.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use jiff::Timestamp;
 use lockstep_api::{NamespacedName, PastRelease, PastReleaseOutcome, Problem, Reason, RootSyncSet};
@@ -101,6 +104,20 @@ pub fn find_under_way<R: Release>(
         (target.key.clone(), stored)
     };
     Some(targets.iter().map(source).collect())
+}
+
+/// The clusters that the set already had when it found this release, as far as their inventories tell.
+pub fn present_at<R: Release>(
+    (id, order): (&str, Timestamp),
+    targets: &[&TargetFacts<R>],
+) -> BTreeSet<NamespacedName> {
+    let was_there = |record: &Record| {
+        record.releases.iter().any(|it| it.started_at < order) || kept(record, id).next().is_some()
+    };
+    let present = targets
+        .iter()
+        .filter(|it| it.record().is_some_and(was_there));
+    present.map(|it| it.key.clone()).collect()
 }
 
 /// The entries of `record` from which the release `id` can be built, each with its order.

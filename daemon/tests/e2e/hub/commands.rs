@@ -189,7 +189,7 @@ async fn with_a_folder_the_file_is_edited_and_the_daemon_follows() {
     edit("pause").succeed().await;
     assert_eq!(
         fs::read_to_string(&file).unwrap(),
-        text.replacen("spec:\n", "spec:\n  paused: true\n", 1)
+        text + "  paused: true\n"
     );
     daemon.wait_for_status("shop", is_paused).await;
     assert_eq!(

@@ -9,8 +9,9 @@ use futures::{
     FutureExt as _,
     future::{self, BoxFuture},
 };
+use lockstep_api::NamespacedName;
 use lockstep_metrics::Metrics;
-use lockstep_release::BuildError;
+use lockstep_release::{BuildError, release_id};
 
 use crate::set::release::{Origin, ReleaseSpecs, Request, SetRelease, StoredParts};
 
@@ -51,11 +52,12 @@ impl EarlierReleases {
     }
 
     /// Has the release `id` built from what is `stored`, for the clusters of `specs` that have no part of it.
+    /// That also names the clusters from whose parts its id was made.
     pub(in crate::set) fn want(
         &mut self,
         id: &str,
         (specs, metrics): (&Arc<ReleaseSpecs>, &Metrics),
-        stored: impl FnOnce() -> Option<StoredParts>,
+        stored: impl FnOnce() -> Option<(StoredParts, BTreeSet<NamespacedName>)>,
     ) {
         let is_whole =
             |it: &Arc<SetRelease>| specs.clusters.keys().all(|key| it.parts.contains_key(key));
@@ -65,7 +67,7 @@ impl EarlierReleases {
         {
             return;
         }
-        let Some(mut stored) = stored() else {
+        let Some((mut stored, first_clusters)) = stored() else {
             return self.lose(id);
         };
         if let Some(built) = self.built.get(id) {
@@ -75,8 +77,15 @@ impl EarlierReleases {
             specs: specs.clone(),
             origin: Origin::UnderWay(stored.into()),
         };
-        self.building
-            .push((id.to_owned(), request.build(metrics.clone()).boxed()));
+        let wanted = Arc::<str>::from(id);
+        let build = request.build(metrics.clone()).map(move |mut release| {
+            let parts = first_clusters.iter().filter_map(|it| release.parts.get(it));
+            if *release_id(parts.flatten().map(|it| &*it.digest)) == *wanted {
+                release.id = Some(wanted);
+            }
+            release
+        });
+        self.building.push((id.to_owned(), build.boxed()));
     }
 
     /// Waits until one has been built. Cancel-safe.
