@@ -123,6 +123,16 @@ groups:
           description: "The log and the dashboard name the file, line and field."
           runbook_url: docs/runbook.md#lockstepconfiginvalid
 
+      - alert: LockstepGeneratorNotReady
+        expr: lockstep_generator_ready == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A generator does not have one set for each of its items
+          description: "{{ $labels.generator_namespace }}/{{ $labels.generator }} keeps its last sets. `lockstep status` says why."
+          runbook_url: docs/runbook.md#lockstepgeneratornotready
+
       - alert: LockstepNoLeader
         expr: max without (instance, pod) (lockstep_leader) == 0 or absent(lockstep_leader)
         for: 5m

@@ -16,15 +16,15 @@ metadata:
   labels:
     {{- include "lockstep.labels" . | nindent 4 }}
 rules:
-  # A set is patched for its finalizer.
+  # A set is patched for its finalizer. A generator's sets are created, updated and deleted.
   - apiGroups: [lockstep.dev]
     resources: [rootsyncsets]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, patch, create, update, delete]
   - apiGroups: [lockstep.dev]
-    resources: [targetclusters]
+    resources: [targetclusters, setgenerators]
     verbs: [get, list, watch]
   - apiGroups: [lockstep.dev]
-    resources: [rootsyncsets/status, targetclusters/status]
+    resources: [rootsyncsets/status, targetclusters/status, setgenerators/status]
     verbs: [patch]
   # Kubeconfigs, credentials and variables, in whichever namespace refers to them.
   - apiGroups: [""]

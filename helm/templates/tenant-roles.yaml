@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [lockstep.dev]
-    resources: [rootsyncsets, targetclusters]
+    resources: [rootsyncsets, targetclusters, setgenerators]
     verbs: {{ toJson $verbs }}
 {{- end }}
 {{- end }}

@@ -13,6 +13,8 @@ pub struct Fleet<'a> {
     pub targets: Vec<TargetSample<'a>>,
     /// Every cluster, also one that has never answered.
     pub clusters: Vec<ClusterSample<'a>>,
+    /// Every generator.
+    pub generators: Vec<GeneratorSample<'a>>,
     /// How many faults the configuration has.
     pub config_problems: usize,
 }
@@ -99,6 +101,21 @@ pub struct ClusterSample<'a> {
     pub name: &'a str,
     /// Whether its API server answers.
     pub up: bool,
+}
+
+/// One generator.
+#[derive(Debug, Default)]
+pub struct GeneratorSample<'a> {
+    /// The SetGenerator's namespace.
+    pub namespace: &'a str,
+    /// The SetGenerator's name.
+    pub name: &'a str,
+    /// Whether it has exactly one set for each item.
+    pub ready: bool,
+    /// How many sets it has.
+    pub sets: usize,
+    /// How many of them wait for an approval to be removed.
+    pub held: usize,
 }
 
 /// A series' name and help text, and how its samples follow from the fleet.
@@ -242,6 +259,21 @@ const FAMILIES: &[Family] = &[
         },
     },
     Family {
+        name: "lockstep_generator_ready",
+        help: "1 when the generator has exactly one set for each of its items.",
+        samples: |fleet| fleet.each_generator(|it| it.ready.into()),
+    },
+    Family {
+        name: "lockstep_generator_sets",
+        help: "The generator's sets.",
+        samples: |fleet| fleet.each_generator(|it| it.sets as f64),
+    },
+    Family {
+        name: "lockstep_generator_held_sets",
+        help: "The generator's sets whose removal waits for approval.",
+        samples: |fleet| fleet.each_generator(|it| it.held as f64),
+    },
+    Family {
         name: "lockstep_config_problems",
         help: "Faults in the configuration.",
         samples: |fleet| vec![(Vec::new(), fleet.config_problems as f64)],
@@ -249,6 +281,19 @@ const FAMILIES: &[Family] = &[
 ];
 
 impl Fleet<'_> {
+    fn each_generator(&self, value: fn(&GeneratorSample<'_>) -> f64) -> Vec<Sample> {
+        let labels = |it: &GeneratorSample<'_>| {
+            vec![
+                label("generator_namespace", it.namespace),
+                label("generator", it.name),
+            ]
+        };
+        self.generators
+            .iter()
+            .map(|it| (labels(it), value(it)))
+            .collect()
+    }
+
     pub(crate) fn families(&self) -> impl Iterator<Item = MetricFamily> {
         FAMILIES.iter().map(|family| family.derive(self))
     }

@@ -7,7 +7,9 @@
 mod fleet;
 mod recorder;
 
-pub use fleet::{ClusterSample, Fleet, SetSample, SourceSample, TargetSample, WaveSample};
+pub use fleet::{
+    ClusterSample, Fleet, GeneratorSample, SetSample, SourceSample, TargetSample, WaveSample,
+};
 pub use recorder::{Metrics, Queued};
 
 /// The media type of what [`Metrics::scrape`] returns.

@@ -4,7 +4,7 @@ use lockstep_model::{Adopt, DriftMode, HealthRule, IgnoreRule, Policy, Scope, Va
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FieldError, FieldPath, Name, Period, Selector};
+use super::{FieldError, FieldPath, Label, Name, Period, Selector};
 
 /// How a set's objects are applied, watched and repaired.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -15,14 +15,21 @@ pub struct Apply {
     pub namespace: String,
     /// Creates that namespace when it is missing. It is never pruned.
     pub create_namespace: bool,
+    /// Makes that namespace for this set alone, and refuses one that exists. With `deletionPolicy: Delete` it
+    /// goes with the set, with all that is in it and without approval. It needs `scope: Namespace`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub temporary_namespace: bool,
     /// Which objects the set may hold.
     pub scope: Scope,
     /// Every object must match this, and only matching objects are pruned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<Selector>,
-    /// The ServiceAccount, in `namespace`, that makes every request about the set's objects.
+    /// The ServiceAccount that makes every request about the set's objects.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account_name: Option<Name>,
+    /// The namespace of that account; by default `namespace`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account_namespace: Option<Label>,
     /// Whether changes are tried before they are made.
     pub validation: Validation,
     /// Which objects that exist already are taken over.
@@ -49,6 +56,18 @@ pub struct Apply {
 
 impl Apply {
     pub(super) fn check(&self) -> Result<(), FieldError> {
+        if self.temporary_namespace && self.scope != Scope::Namespace {
+            return Err(FieldError::new(
+                "spec.apply.temporaryNamespace",
+                "needs scope: Namespace",
+            ));
+        }
+        if self.service_account_namespace.is_some() && self.service_account_name.is_none() {
+            return Err(FieldError::new(
+                "spec.apply.serviceAccountNamespace",
+                "needs serviceAccountName",
+            ));
+        }
         self.health
             .iter()
             .enumerate()
@@ -67,9 +86,11 @@ impl Default for Apply {
         Self {
             namespace: policy.namespace,
             create_namespace: policy.create_namespace,
+            temporary_namespace: policy.temporary_namespace,
             scope: policy.scope,
             selector: None,
             service_account_name: None,
+            service_account_namespace: None,
             validation: policy.validation,
             adopt: policy.adopt,
             recreate: policy.recreate,

@@ -3,10 +3,12 @@
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
-use super::{GROUP, ResourceSpec, RootSyncSetSpec, TargetClusterSpec, VERSION, trigger};
+use super::{
+    GROUP, ResourceSpec, RootSyncSetSpec, SetGeneratorSpec, TargetClusterSpec, VERSION, trigger,
+};
 
-/// The definitions of RootSyncSet and TargetCluster.
-pub fn definitions() -> [Value; 2] {
+/// The definitions of RootSyncSet, TargetCluster and SetGenerator.
+pub fn definitions() -> [Value; 3] {
     let ready = |field| format!(r#".status.conditions[?(@.type=="Ready")].{field}"#);
     let column = |name, r#type, path: &str| json!({"name": name, "type": r#type, "jsonPath": path});
     let wide = |name, r#type, path: &str| json!({"name": name, "type": r#type, "jsonPath": path, "priority": 1});
@@ -38,7 +40,18 @@ pub fn definitions() -> [Value; 2] {
             wide("Message", "string", &ready("message")),
         ],
     );
-    [sets, clusters]
+    let generators = definition::<SetGeneratorSpec>(
+        "sgen",
+        "One RootSyncSet for each folder, file, list item or pull request.",
+        &[
+            column("Ready", "string", &ready("status")),
+            column("Reason", "string", &ready("reason")),
+            column("Sets", "integer", ".status.sets"),
+            column("Age", "date", ".metadata.creationTimestamp"),
+            wide("Message", "string", &ready("message")),
+        ],
+    );
+    [sets, clusters, generators]
 }
 
 fn definition<S>(short_name: &str, description: &str, columns: &[Value]) -> Value

@@ -33,6 +33,12 @@ impl FieldPath {
         self
     }
 
+    /// The path of what is at `rest` in this one.
+    pub(super) fn join(mut self, rest: &Self) -> Self {
+        self.0.extend_from_slice(&rest.0);
+        self
+    }
+
     /// The path of an item of this list.
     pub fn index(mut self, index: usize) -> Self {
         self.0.push(Segment::Index(index));

@@ -11,6 +11,8 @@ mod data;
 mod data_ref;
 mod duration;
 mod field_error;
+mod forge;
+mod generator;
 mod image;
 mod imported;
 mod notify;
@@ -43,6 +45,11 @@ pub use data::{Data, DataKind, DataStore, LookupError};
 pub use data_ref::{DataRef, ValuesFrom, VarsFrom};
 pub use duration::{Delay, InvalidDuration, Period, Span};
 pub use field_error::{FieldError, FieldPath};
+pub use forge::{ForgeType, Review};
+pub use generator::{
+    GeneratorMark, HeldRemoval, Item, MAX_ITEMS, Patterns, PullRequests, SetGenerator,
+    SetGeneratorSpec, SetGeneratorStatus, Template,
+};
 pub use image::{Image, ImageFollow, TagOrder};
 pub use imported::{Imported, Tool};
 pub use lockstep_model::{CountOrPercent, DeletionPolicy, PrunePolicy};

@@ -26,14 +26,19 @@ impl RootSyncSet {
     ) -> Policy {
         let apply = &self.spec.apply;
         let own_account = apply.service_account_name.as_ref().map(|name| Account {
-            namespace: namespace.to_owned(),
+            namespace: apply
+                .service_account_namespace
+                .as_deref()
+                .unwrap_or(namespace)
+                .to_owned(),
             name: name.to_string(),
         });
         let approved = self.approved(&ApprovalSubject::Prune).map(str::to_owned);
         let pauses = self.spec.pauses.iter().filter(|it| it.is_on(cluster));
         Policy {
             namespace: namespace.to_owned(),
-            create_namespace: apply.create_namespace,
+            create_namespace: apply.create_namespace && !apply.temporary_namespace,
+            temporary_namespace: apply.temporary_namespace,
             scope: apply.scope,
             selector: apply.selector.as_ref().map(Into::into).unwrap_or_default(),
             account: granted_as.cloned().or(own_account),

@@ -57,6 +57,18 @@ pub enum Reason {
     /// The set names no ServiceAccount, and the daemon runs with `--require-service-account`.
     ServiceAccountRequired,
 
+    // Generators.
+    /// The generator has one set for each of its items.
+    Generated,
+    /// An item cannot be read, or gives no valid set.
+    InvalidItem,
+    /// Two items give one name, or another set has it.
+    NameConflict,
+    /// There are more than 5,000 items.
+    TooManyItems,
+    /// A set could not be written or removed.
+    WriteFailed,
+
     // Clusters.
     /// The cluster has not been heard from yet.
     Connecting,

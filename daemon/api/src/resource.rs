@@ -1,4 +1,4 @@
-//! What both kinds have in common: the envelope of `apiVersion`, `kind`, `metadata` and `spec`.
+//! What all kinds have in common: the envelope of `apiVersion`, `kind`, `metadata` and `spec`.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ use super::{FieldError, Label, Name, NamespacedName};
 pub const GROUP: &str = "lockstep.dev";
 /// The version of the API group.
 pub const VERSION: &str = "v1alpha1";
-/// The `apiVersion` of both kinds.
+/// The `apiVersion` of all kinds.
 pub const API_VERSION: &str = "lockstep.dev/v1alpha1";
 
 /// kubectl's copy of a whole manifest, with any password in a URL, and so never to be shown.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Apply, Approval, ApprovalSubject, Build, DeletionPolicy, FieldError, FieldPath, Label, Name,
     NamespacedName, Notify, Pause, Plan, PlanExecution, Promotion, PrunePolicy, Resource,
-    ResourceSpec, Rollout, RootSyncSetStatus, Selector, Source, TargetCluster, Text, When,
+    ResourceSpec, Review, Rollout, RootSyncSetStatus, Selector, Source, TargetCluster, Text, When,
     notify::COMMITS_NEED_GIT, rule::Rule,
 };
 
@@ -74,6 +74,9 @@ pub struct RootSyncSetSpec {
     /// Who is told how a release went.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notify: Vec<Notify>,
+    /// Posts on each pull request against the followed branch what it would change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
     /// Asks for one run of a plan. `lockstep plan trigger` writes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_execution: Option<PlanExecution>,
@@ -248,6 +251,12 @@ impl ResourceSpec for RootSyncSetSpec {
             let message =
                 "a set that follows another takes its images from there: follow them in that set";
             return Err(FieldError::new("spec.build.images", message));
+        }
+        if self.review.is_some() && self.source.followed_branch().is_none() {
+            return Err(FieldError::new(
+                "spec.review",
+                "needs a Git source that follows a branch",
+            ));
         }
         self.build.check()?;
         self.apply.check()?;

@@ -30,6 +30,18 @@ pub struct Source {
 }
 
 impl Source {
+    /// The repository and the name of the branch that it follows, if it does. The default branch has none.
+    pub fn followed_branch(&self) -> Option<(&GitSource, Option<&str>)> {
+        let (SourceLocation::Git(git), None) = (&self.location, &self.follow) else {
+            return None;
+        };
+        match &git.reference {
+            GitRef::Head => Some((git, None)),
+            GitRef::Branch(name) | GitRef::Revision(name) => Some((git, Some(name))),
+            _ => None,
+        }
+    }
+
     /// Whether it takes the newest of several versions, so that the upgrade policy applies.
     pub fn follows_range(&self) -> bool {
         match &self.location {

@@ -31,6 +31,8 @@ pub(crate) struct Draft {
     pub(crate) name: String,
     /// A Secret or a ConfigMap is named here as `NAMESPACE/NAME`, by [`reference`].
     pub(crate) spec: Value,
+    /// If it is the template of a generator: the spec of that, with only `metadata` in its own `template`.
+    pub(crate) generator: Option<Value>,
     /// Further objects whose place it takes.
     pub(crate) also_from: Vec<Id>,
     /// The objects whose sets it depends on.
@@ -84,6 +86,7 @@ impl Draft {
             from: from.clone(),
             name: from.name.clone(),
             spec: json!({"clusters": {"names": [cluster]}}),
+            generator: None,
             also_from: Vec::new(),
             depends_on: BTreeSet::new(),
             release_name: None,
@@ -152,7 +155,9 @@ impl Draft {
     /// The Secrets and ConfigMaps that it refers to.
     pub(crate) fn references(&self) -> BTreeSet<Id> {
         let mut found = placeholder::sources(&self.spec);
-        each_reference(&mut self.spec.clone(), &mut |id, _| _ = found.insert(id));
+        each_reference(&mut json!([self.spec, self.generator]), &mut |id, _| {
+            found.insert(id);
+        });
         found
     }
 
@@ -166,6 +171,29 @@ impl Draft {
         let mut spec = self.spec.clone();
         each_reference(&mut spec, &mut |id, name| *name = name_of(&id).into());
         let metadata = json!({"name": "draft"});
+        if self.generator.is_some() {
+            // What an item gives can only be checked with that.
+            let sample = |text: &str| {
+                if placeholder::is_in(&text) {
+                    "1".to_owned()
+                } else {
+                    text.to_owned()
+                }
+            };
+            for field in [
+                "/source/helm/version",
+                "/build/helm/chart/version",
+                "/clusters/names",
+            ] {
+                spec.pointer_mut(field)
+                    .into_iter()
+                    .for_each(|it| placeholder::rewrite(it, &sample));
+            }
+            spec.pointer_mut("/source/helm/url")
+                .into_iter()
+                .filter(placeholder::is_in)
+                .for_each(|it| *it = "oci://example.com".into());
+        }
         RootSyncSet::from_json(
             &json!({"apiVersion": API_VERSION, "kind": "RootSyncSet", "metadata": metadata, "spec": spec}),
         )

@@ -32,6 +32,25 @@ pub(crate) fn is_in(value: &impl ToString) -> bool {
     value.to_string().contains('\u{e000}')
 }
 
+/// Whether `value` has one for something else than a generator's item.
+pub(crate) fn has_variable(value: &impl ToString) -> bool {
+    PLACEHOLDER
+        .captures_iter(&value.to_string())
+        .any(|it| !it[1].starts_with("item."))
+}
+
+/// `text` with only the placeholders for a generator's item.
+pub(crate) fn without_variables(text: &str) -> String {
+    let kept = |it: &Captures<'_>| {
+        if has_variable(&&it[0]) {
+            String::new()
+        } else {
+            it[0].to_owned()
+        }
+    };
+    PLACEHOLDER.replace_all(text, kept).into_owned()
+}
+
 /// The Secrets and ConfigMaps that the placeholders in `value` stand for.
 pub(crate) fn sources(value: &Value) -> BTreeSet<Id> {
     let text = value.to_string();

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use lockstep_api::{DataStore, Plan, Problem, Reason};
-use lockstep_fetch::{Fetcher, Snapshot};
+use lockstep_fetch::{Fetcher, RepositoryId, Snapshot};
 use lockstep_sync::{Cluster, ShortDigest};
 
 use crate::{
@@ -51,6 +51,28 @@ pub struct BuiltRelease {
 }
 
 impl BuiltRelease {
+    /// Whether anything that was decrypted, looked up or taken from a Secret may be in it.
+    pub fn has_read_secrets(&self) -> bool {
+        self.builds().any(BuiltObjects::have_read_secrets)
+    }
+
+    /// Those of its remote bases and charts.
+    pub fn repositories(&self) -> impl Iterator<Item = RepositoryId> {
+        self.builds().flat_map(BuiltObjects::repositories)
+    }
+
+    fn builds(&self) -> impl Iterator<Item = &BuiltObjects> {
+        let plans = self
+            .blueprint
+            .plans
+            .iter()
+            .filter_map(|it| self.plans.get(&it.name));
+        plans
+            .flat_map(|it| &it.builds)
+            .chain([&self.objects])
+            .map(Arc::as_ref)
+    }
+
     /// How the other tool's objects in it differ from those that its set was imported with.
     pub fn unimported(&self) -> Vec<String> {
         let imported = self.blueprint.spec.set.build.imported.iter();
@@ -72,6 +94,15 @@ impl ReleaseBuilder {
         Self {
             objects: ObjectBuilder::new(fetcher.clone(), options),
             fetcher,
+        }
+    }
+
+    /// A clone for code that is not trusted. It reaches only the hosts of these repositories.
+    #[must_use]
+    pub fn confined_to(&self, known: Vec<RepositoryId>) -> Self {
+        Self {
+            fetcher: self.fetcher.clone(),
+            objects: self.objects.confined_to(known),
         }
     }
 

@@ -43,6 +43,11 @@ impl TargetRelease {
         self.plans.applied().chain(of_tools.map(|it| &it.object))
     }
 
+    /// Whether anything that was decrypted, looked up or taken from a Secret may be in it.
+    pub fn has_read_secrets(&self) -> bool {
+        self.built.has_read_secrets() || self.objects.have_read_secrets()
+    }
+
     /// The release's input digest.
     pub fn digest(&self) -> &str {
         &self.built.digest

@@ -14,7 +14,7 @@ mod rules;
 mod snapshot;
 
 pub use connection::{Connection, ConnectionError, connection};
-pub use edit::{Edit, EditError, SpecLocation};
+pub use edit::{Edit, EditError, GeneratedSet, SpecLocation};
 pub use folder::{
     ConfigFolder, ConfigProblem, ConfigProblems, ConfigWatch, FileLine, list_items,
     load_health_rules,

@@ -1,6 +1,8 @@
 //! Which Secrets and ConfigMaps a spec refers to.
 
-use lockstep_api::{Access, DataKind, DataRef, Name, NamespacedName, RootSyncSet, TargetCluster};
+use lockstep_api::{
+    Access, DataKind, DataRef, Name, NamespacedName, RootSyncSet, SetGenerator, TargetCluster,
+};
 
 /// A Secret or a ConfigMap, by name.
 pub type Reference = (DataKind, NamespacedName);
@@ -12,6 +14,7 @@ pub fn of_set(set: &RootSyncSet) -> Vec<Reference> {
     let secrets = [
         source.secret_ref.as_ref(),
         source.verify.as_ref().map(|verify| &verify.secret_ref),
+        set.spec.review.as_ref().map(|it| &it.secret_ref),
         build.decryption.as_ref().map(|keys| &keys.secret_ref),
         helm.and_then(|helm| helm.chart.as_ref()?.secret_ref.as_ref()),
     ];
@@ -42,6 +45,27 @@ pub fn of_set(set: &RootSyncSet) -> Vec<Reference> {
             )
         })
         .collect()
+}
+
+/// The Secrets with which `generator` finds its items.
+pub fn of_generator(generator: &SetGenerator) -> impl Iterator<Item = Reference> {
+    let source = generator.spec.source.as_ref();
+    let secrets = [
+        source.and_then(|it| it.secret_ref.as_ref()),
+        source.and_then(|it| Some(&it.verify.as_ref()?.secret_ref)),
+        generator
+            .spec
+            .pull_requests
+            .as_ref()
+            .map(|it| &it.secret_ref),
+    ];
+    let secrets = secrets.into_iter().flatten();
+    secrets.map(|it| {
+        (
+            DataKind::Secret,
+            NamespacedName::new(&generator.metadata.namespace, &*it.name),
+        )
+    })
 }
 
 /// The Secret that holds the kubeconfig of `cluster`, if one does.

@@ -74,14 +74,20 @@ impl RuleViolation {
 }
 
 impl Rules {
-    pub(crate) fn check_set(&self, set: &RootSyncSet) -> Result<(), RuleViolation> {
+    /// Checks all that `set` asks for.
+    pub fn check_set(&self, set: &RootSyncSet) -> Result<(), RuleViolation> {
         // A grant brings its own account.
         let is_granted = set.clusters_namespace() != set.metadata.namespace;
         let has_account = is_granted || set.spec.apply.service_account_name.is_some();
         if self.require_service_account && !has_account {
             return Err(RuleViolation::NoServiceAccount);
         }
-        match &set.spec.source.location {
+        self.check_source(&set.spec.source.location)
+    }
+
+    /// Checks that `location` may be read.
+    pub fn check_source(&self, location: &SourceLocation) -> Result<(), RuleViolation> {
+        match location {
             SourceLocation::Directory(_) => self.check_file("a Directory source"),
             SourceLocation::Git(git) if git.url.parse().is_ok_and(|url: GitUrl| url.is_local()) => {
                 self.check_file("a local git repository")

@@ -5,8 +5,8 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use lockstep_api::{
-    DataStore, NamespacedName, PlanExecutionStatus, Problem, Reason, RootSyncSet, Source,
-    SourceLocation, TargetCluster,
+    DataStore, NamespacedName, PlanExecutionStatus, Problem, Reason, RootSyncSet, SetGenerator,
+    Source, SourceLocation, TargetCluster,
 };
 use lockstep_model::Account;
 
@@ -26,6 +26,8 @@ pub struct Specs {
     pub sets: BTreeMap<NamespacedName, Arc<RootSyncSet>>,
     /// The clusters that they may select.
     pub clusters: BTreeMap<NamespacedName, Arc<TargetCluster>>,
+    /// The generators, each as it is or with why it is refused. Their sets are among the others.
+    pub generators: BTreeMap<NamespacedName, Result<Arc<SetGenerator>, SpecRefusal>>,
     /// The Secrets and ConfigMaps that they refer to.
     pub data: DataStore,
     /// The contents of each `kubeconfig.path` file, or why it cannot be read.

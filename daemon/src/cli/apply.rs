@@ -7,17 +7,13 @@ use lockstep_release::{
     BuiltObjects, DeployListener as _, DeployOptions, Deployed, Deployer, HealthVerdict,
     HealthWait, TargetRelease, release_id,
 };
+use lockstep_review::diff::wording::Wording;
 use lockstep_sync::{Health, Policy, Report, Target, Validation};
 use tokio::time::Instant;
 
 use super::{
     Error, Exit,
-    direct::{
-        Prepared, SyncArgs,
-        console::Console,
-        tell::{self, Wording},
-        wait,
-    },
+    direct::{Prepared, SyncArgs, console::Console, tell, wait},
     health::HealthRulesArgs,
     input::SourceArgs,
     output, signal,

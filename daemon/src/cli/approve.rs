@@ -1,8 +1,8 @@
 //! `lockstep approve`.
 
 use lockstep_api::{
-    Approval, ApprovalSubject, Label, PastReleaseOutcome, RootSyncSet, RootSyncSetStatus, Text,
-    WavePhase,
+    Approval, ApprovalSubject, HeldRemoval, Label, PastReleaseOutcome, RootSyncSet,
+    RootSyncSetStatus, Text, WavePhase,
 };
 use lockstep_specs::Edit;
 
@@ -10,6 +10,7 @@ use super::{
     Error,
     edit::{OpenSet, SetArgs},
     output,
+    reports::GeneratorReport,
 };
 
 /// A fleet has one hold for each cluster. Older approvals than these have been used, or never will be.
@@ -24,6 +25,7 @@ const KEPT: usize = 200;
   lockstep approve shop --wave prod
   lockstep approve shop --wave canary --check errors
   lockstep approve shop --prune 3f9a1c0b7d2e
+  lockstep approve apps --generator
   lockstep approve shop --config ./fleet --server 127.0.0.1:8080")]
 pub struct Args {
     #[command(flatten)]
@@ -44,9 +46,16 @@ pub struct Args {
     /// The id of held deletions, as the status gives it; may be repeated
     #[arg(long, value_name = "ID")]
     prune: Vec<Text>,
+
+    /// NAME is that of a SetGenerator, whose held removals are to go ahead
+    #[arg(long, conflicts_with = "wave")]
+    generator: bool,
 }
 
 pub async fn run(args: &Args) -> Result<(), Error> {
+    if args.generator {
+        return approve_removal(args).await;
+    }
     let set = args.set.open().await?;
     let is_named = args
         .wave
@@ -72,6 +81,29 @@ pub async fn run(args: &Args) -> Result<(), Error> {
         output::print_line(format_args!("set {} approved: {subject} {id}", set.key()))?;
     }
     Ok(())
+}
+
+async fn approve_removal(args: &Args) -> Result<(), Error> {
+    let (
+        GeneratorReport {
+            metadata: key,
+            status,
+        },
+        location,
+    ) = args.set.open_generator().await?;
+    let is_meant = |it: &HeldRemoval| args.prune.iter().all(|id| **id == it.id);
+    let HeldRemoval { id, sets } = status.held_removal.filter(is_meant).ok_or_else(|| {
+        Error::failed(format!(
+            "generator {key} holds no such removals; see what waits with: lockstep status"
+        ))
+    })?;
+    location
+        .edit_generator(&key, &Edit::spec("approvedRemoval", id))
+        .await?;
+    output::print_line(format_args!(
+        "generator {key} approved: remove {}",
+        sets.join(", ")
+    ))
 }
 
 impl Args {

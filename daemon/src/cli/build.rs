@@ -114,8 +114,8 @@ async fn of_set(args: &Args, folder: &Path) -> Result<Arc<BuiltRelease>, Error> 
         args.build.builder(fleet.fetcher.clone()),
         fleet.fetch(set, source).await?,
     );
-    fleet
-        .build(&builder, (set, &inputs), selected.cluster, None)
+    inputs
+        .build(&builder, (set, &fleet.specs.data), selected.cluster, None)
         .await
         .map_err(build_error)
 }

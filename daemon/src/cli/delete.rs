@@ -5,18 +5,14 @@ use std::io::{self, IsTerminal as _, Write as _};
 use lockstep_api::Period;
 use lockstep_release::{DeletionPlans, DeployOptions};
 use lockstep_render::Secrets;
+use lockstep_review::diff::wording::Wording;
 use lockstep_status::explain::counted;
 use lockstep_sync::{Approvals, Policy, RemovalMode, SetId, Target};
 use tokio::time::Instant;
 
 use super::{
     Error,
-    direct::{
-        ClusterArgs, ConnectedCluster, SetName,
-        console::Console,
-        tell::{self, Wording},
-        wait,
-    },
+    direct::{ClusterArgs, ConnectedCluster, SetName, console::Console, tell, wait},
     output, signal,
     table::Cell,
 };

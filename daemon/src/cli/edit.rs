@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use lockstep_api::{NamespacedName, RootSyncSet};
-use lockstep_specs::{ConfigFolder, Edit, EditError, SpecLocation};
+use lockstep_specs::{ConfigFolder, Edit, EditError, SpecLocation, hub::Hub};
 
 use super::{
     Error,
-    reports::{ReadArgs, SetReport, choose},
+    reports::{GeneratorReport, ReadArgs, Reader, SetReport, choose},
 };
 
 /// The arguments that name a set to change.
@@ -33,6 +33,36 @@ pub struct OpenSet {
 }
 
 impl SetArgs {
+    /// Finds the generator of the name instead, with its status.
+    pub async fn open_generator(&self) -> Result<(GeneratorReport, SpecLocation), Error> {
+        if self.config.is_some() && !self.read.has_server() {
+            return Err(Error::bad_input(
+                "this needs the generator's status: give the daemon's --server",
+            ));
+        }
+        let reader = self.read.reader().await?;
+        let location = self
+            .config
+            .clone()
+            .map_or_else(|| hub_of(&reader), |it| Ok(SpecLocation::Folder(it)))?;
+        let generators = reader.generators().await?;
+        let (usual, keys) = (
+            reader.hub().map_or("default", Hub::namespace),
+            generators.iter().map(|it| it.metadata.clone()),
+        );
+        let key = choose(&self.name, self.read.namespace(), usual, keys).ok();
+        let found = generators
+            .into_iter()
+            .find(|it| Some(&it.metadata) == key.as_ref());
+        let missing = || {
+            Error::failed(format!(
+                "{} names no one generator; `lockstep status` lists them",
+                self.name
+            ))
+        };
+        Ok((found.ok_or_else(missing)?, location))
+    }
+
     /// Finds the set.
     pub async fn open(&self) -> Result<OpenSet, Error> {
         let (key, location) = if let Some(root) = &self.config {
@@ -42,10 +72,8 @@ impl SetArgs {
             (key, SpecLocation::Folder(root.clone()))
         } else {
             let reader = self.read.reader().await?;
-            let hub = reader.hub().cloned().ok_or_else(|| {
-                Error::bad_input("a daemon's API changes nothing: give --config DIR, or --hub")
-            })?;
-            (reader.set(&self.name).await?.key, SpecLocation::Hub(hub))
+            let location = hub_of(&reader)?;
+            (reader.set(&self.name).await?.key, location)
         };
         Ok(OpenSet {
             key,
@@ -53,6 +81,13 @@ impl SetArgs {
             read: self.read.clone(),
         })
     }
+}
+
+fn hub_of(reader: &Reader) -> Result<SpecLocation, Error> {
+    let hub = reader.hub().cloned().map(SpecLocation::Hub);
+    hub.ok_or_else(|| {
+        Error::bad_input("a daemon's API changes nothing: give --config DIR, or --hub")
+    })
 }
 
 impl OpenSet {

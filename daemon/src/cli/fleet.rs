@@ -4,22 +4,16 @@ use std::{path::Path, sync::Arc};
 
 use futures::future::try_join_all;
 use lockstep_api::{Access, NamespacedName, RootSyncSet, TargetCluster};
-use lockstep_fetch::{Fetcher, Snapshot};
+use lockstep_fetch::Fetcher;
 use lockstep_import::Live;
-use lockstep_model::ResolvedImage;
-use lockstep_release::{
-    Blueprint, BuildEnvironment, BuildError, BuildSpec, BuiltRelease, ReleaseBuilder,
-    cluster_options, source,
-};
+use lockstep_release::{cluster_options, source};
+use lockstep_review::diff::Inputs;
 use lockstep_specs::{ConfigFolder, Rules, SelectedCluster, SpecLocation, Specs, hub::Hub};
 use lockstep_sync::{Cluster, SetId};
 
 use super::{
     Error, allow::AllowArgs, direct::SetName, input::SourceArgs, kube::KubeArgs, reports::choose,
 };
-
-/// How many clusters are asked at a time.
-pub const PARALLEL: usize = 16;
 
 /// The specs, and the means to act on them.
 pub struct Fleet {
@@ -30,12 +24,6 @@ pub struct Fleet {
     pub location: SpecLocation,
     /// The cluster that `inCluster` means.
     hub: Option<kube::Config>,
-}
-
-/// What a set is built from.
-pub struct Inputs {
-    pub snapshot: Arc<Snapshot>,
-    images: Vec<ResolvedImage>,
 }
 
 impl Fleet {
@@ -189,26 +177,6 @@ impl Fleet {
     pub async fn live(&self, cluster: &TargetCluster) -> Result<Live, Error> {
         let client = lockstep_transport::kube_client(self.config(cluster).await?);
         Ok(Live::connect(client).await?)
-    }
-
-    /// Builds `set` for the cluster of `spec`. A chart may ask `cluster` for its versions.
-    pub async fn build(
-        &self,
-        builder: &ReleaseBuilder,
-        (set, Inputs { snapshot, images }): (&RootSyncSet, &Inputs),
-        spec: &TargetCluster,
-        cluster: Option<&Cluster>,
-    ) -> Result<Arc<BuiltRelease>, BuildError> {
-        let data = &self.specs.data;
-        let spec = BuildSpec::with_images(images)(&BuildSpec::resolve(set, spec, data)?);
-        let blueprint = Blueprint::of_set(set, snapshot, spec);
-        builder
-            .build(
-                blueprint,
-                snapshot.clone(),
-                BuildEnvironment { data, cluster },
-            )
-            .await
     }
 }
 

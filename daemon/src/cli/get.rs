@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use lockstep_review::diff::wording::why_held;
 use lockstep_status::explain::{age, short_revision};
 use lockstep_sync::{InventorySummary, ObjectKey, Policy, Record, ReleaseOutcome, SetId};
 use serde::Serialize;
@@ -10,7 +11,7 @@ use serde_json::json;
 
 use super::{
     Error, Exit,
-    direct::{ClusterArgs, ConnectedCluster, SetName, tell},
+    direct::{ClusterArgs, ConnectedCluster, SetName},
     listing::{Format, status_cell},
     output,
     table::{Cell, Table},
@@ -162,7 +163,7 @@ async fn show(connected: &ConnectedCluster, set: SetId, format: Format) -> Resul
     let (hold, terminating) = (target.record().hold.as_ref(), target.terminating());
     let retired = target.retired().into_iter().map(|key| {
         let (status, message) = match hold.filter(|hold| hold.objects.contains(&key)) {
-            Some(hold) => ("PruneHeld", tell::why_held(hold)),
+            Some(hold) => ("PruneHeld", why_held(hold)),
             None if terminating.contains(&key) => ("Terminating", "it is being deleted".to_owned()),
             None => ("Retired", "it is no longer declared".to_owned()),
         };

@@ -16,6 +16,7 @@ mod evaluate_jsonnet;
 mod examples;
 mod fleet;
 mod function_runner;
+mod generate;
 mod get;
 mod health;
 mod history;
@@ -75,6 +76,7 @@ enum Command {
     Get(get::Args),
     Health(health::Args),
     Validate(validate::Args),
+    Generate(generate::Args),
     Status(status::Args),
     Wait(wait::Args),
     Pause(pause::PauseArgs),
@@ -107,6 +109,7 @@ impl Command {
             Self::Get(args) => Box::pin(get::run(&args)).await,
             Self::Health(args) => health::run(&args),
             Self::Validate(args) => validate::run(&args),
+            Self::Generate(args) => generate::run(&args).await,
             Self::Status(args) => status::run(&args).await,
             Self::Package(args) => package::run(args).await,
             Self::Push(args) => push::run(args).await,

@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 use lockstep_api::{
     ConditionStatus, ConditionType, Label, Name, NamespacedName, Reason, ReleasePhase,
-    RootSyncSetSpec, RootSyncSetStatus, UndatedCondition,
+    ResourceSpec, RootSyncSetSpec, RootSyncSetStatus, SetGeneratorSpec, SetGeneratorStatus,
+    UndatedCondition,
 };
 use lockstep_serve::http::redact_urls;
-use lockstep_specs::hub::Hub;
-use serde::Deserialize;
+use lockstep_specs::hub::{Hub, HubError};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
@@ -77,8 +78,20 @@ enum Origin {
 pub struct Listing {
     /// The sets, in order of namespace and name.
     pub sets: Vec<SetReport>,
+    /// The generators, in the same order.
+    pub generators: Vec<GeneratorReport>,
     /// Why the daemon's newest configuration is not the one in use.
     pub problems: Vec<String>,
+}
+
+/// One generator's status.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct GeneratorReport {
+    /// Its namespace and name.
+    pub metadata: NamespacedName,
+    /// Its status.
+    #[serde(default)]
+    pub status: SetGeneratorStatus,
 }
 
 /// One set with its status.
@@ -176,30 +189,50 @@ impl Reader {
 
         let List { items, problems } = match &self.origin {
             Origin::Daemon(server) => serde_json::from_value(server.sets().await?)?,
-            Origin::Hub(hub) => {
-                let items = match hub.list::<RootSyncSetSpec>(self.namespace.as_deref()).await {
-                    // A tenant sees only its own namespace.
-                    Err(error) if error.code() == Some(403) && self.namespace.is_none() => {
-                        hub.list::<RootSyncSetSpec>(Some(hub.namespace())).await?
-                    }
-                    listed => listed?,
-                };
-                List {
-                    items,
-                    problems: Vec::new(),
-                }
-            }
+            Origin::Hub(hub) => List {
+                items: self.list::<RootSyncSetSpec>(hub).await?,
+                problems: Vec::new(),
+            },
         };
         let mut sets = items
             .into_iter()
             .map(SetReport::new)
             .collect::<Result<Vec<_>, _>>()?;
-        sets.retain(|set| {
-            self.namespace
-                .as_ref()
-                .is_none_or(|only| *only == set.key.namespace)
-        });
-        Ok(Listing { sets, problems })
+        sets.retain(|set| self.is_asked_for(&set.key));
+        // One who may not read them, or an older hub, still has sets.
+        let generators = self.generators().await.unwrap_or_default();
+        Ok(Listing {
+            sets,
+            generators,
+            problems,
+        })
+    }
+
+    /// Every generator, or with `--namespace` those in it.
+    pub async fn generators(&self) -> Result<Vec<GeneratorReport>, Error> {
+        let items = match &self.origin {
+            Origin::Daemon(server) => server.generators().await?["items"].take(),
+            Origin::Hub(hub) => self.list::<SetGeneratorSpec>(hub).await?.into(),
+        };
+        let mut generators: Vec<GeneratorReport> = serde_json::from_value(items)?;
+        generators.retain(|it| self.is_asked_for(&it.metadata));
+        Ok(generators)
+    }
+
+    fn is_asked_for(&self, key: &NamespacedName) -> bool {
+        self.namespace
+            .as_ref()
+            .is_none_or(|only| *only == key.namespace)
+    }
+
+    async fn list<S: ResourceSpec>(&self, hub: &Hub) -> Result<Vec<Value>, HubError> {
+        match hub.list::<S>(self.namespace.as_deref()).await {
+            // A tenant sees only its own namespace.
+            Err(error) if error.code() == Some(403) && self.namespace.is_none() => {
+                hub.list::<S>(Some(hub.namespace())).await
+            }
+            listed => listed,
+        }
     }
 
     /// The set that a user calls `name`; see [`choose`].

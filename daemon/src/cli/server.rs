@@ -59,12 +59,21 @@ pub struct Server {
 impl Server {
     /// The list of every set.
     pub async fn sets(&self) -> Result<Value, Error> {
+        self.list("sets").await
+    }
+
+    /// The list of every generator.
+    pub async fn generators(&self) -> Result<Value, Error> {
+        self.list("generators").await
+    }
+
+    async fn list(&self, route: &str) -> Result<Value, Error> {
         let missing = || {
             self.failure(Error::failed(
                 "this is not the address of a Lockstep daemon",
             ))
         };
-        self.get(&["sets"]).await?.ok_or_else(missing)
+        self.get(&[route]).await?.ok_or_else(missing)
     }
 
     /// One set, if it exists.

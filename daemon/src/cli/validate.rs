@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use lockstep_api::{NamespacedName, ResourceSpec, RootSyncSetSpec, TargetClusterSpec, trigger};
+use lockstep_api::{
+    NamespacedName, ResourceSpec, RootSyncSetSpec, SetGeneratorSpec, TargetClusterSpec, trigger,
+};
 use lockstep_model::causes;
 use lockstep_specs::{ConfigFolder, references};
 
@@ -25,7 +27,7 @@ pub fn run(args: &Args) -> Result<(), Error> {
         Error::silent(Exit::BadInput)
     })?;
     let specs = folder.specs();
-    if specs.sets.is_empty() && specs.clusters.is_empty() {
+    if specs.sets.is_empty() && specs.clusters.is_empty() && specs.generators.is_empty() {
         let dir = args.dir.display();
         return Err(Error::bad_input(format!(
             "{dir} holds no RootSyncSet and no TargetCluster"
@@ -62,6 +64,12 @@ pub fn run(args: &Args) -> Result<(), Error> {
         }
     }
     let valid = |kind, key| output::print_line(format_args!("{kind} {key} is valid"));
+    for (key, generator) in &specs.generators {
+        let referred = generator.iter().flat_map(|it| references::of_generator(it));
+        let missing = referred.filter_map(|(kind, key)| specs.data.get(kind, key).err());
+        missing.for_each(|error| warn::<SetGeneratorSpec>(&folder, key, &error.to_string()));
+        valid(SetGeneratorSpec::KIND, key)?;
+    }
     specs
         .clusters
         .keys()

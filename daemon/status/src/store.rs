@@ -5,8 +5,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use lockstep_api::{ClusterView, NamespacedName, SetView};
+use lockstep_api::{ClusterView, NamespacedName, SetGeneratorStatus, SetView};
 use tokio::sync::watch;
+
+use crate::ReviewsView;
 
 /// The newest view of every set and cluster. Clones share them.
 #[derive(Debug, Clone, Default)]
@@ -16,6 +18,8 @@ pub struct StatusStore(watch::Sender<Views>);
 struct Views {
     sets: BTreeMap<NamespacedName, Arc<SetView>>,
     clusters: BTreeMap<NamespacedName, Arc<ClusterView>>,
+    generators: BTreeMap<NamespacedName, Arc<SetGeneratorStatus>>,
+    reviews: BTreeMap<NamespacedName, Arc<ReviewsView>>,
     problems: Vec<String>,
     loaded: bool,
     /// For the sets that somebody follows by name, whether they exist or not.
@@ -64,6 +68,21 @@ impl StatusStore {
         self.0.borrow().clusters.get(key).cloned()
     }
 
+    /// Every generator, in order of namespace and name.
+    pub fn generators(&self) -> BTreeMap<NamespacedName, Arc<SetGeneratorStatus>> {
+        self.0.borrow().generators.clone()
+    }
+
+    /// What each open pull request would change in one set.
+    pub fn reviews(&self, set: &NamespacedName) -> Arc<ReviewsView> {
+        self.0
+            .borrow()
+            .reviews
+            .get(set)
+            .cloned()
+            .unwrap_or_default()
+    }
+
     /// Why the newest configuration is not the one in use; empty when it is.
     pub fn problems(&self) -> Vec<String> {
         self.0.borrow().problems.clone()
@@ -110,6 +129,20 @@ impl StatusStore {
             .send_if_modified(|views| replace(&mut views.clusters, &view.cluster.key(), view));
     }
 
+    /// Replaces or removes a generator's status.
+    pub fn publish_generator(&self, key: &NamespacedName, status: Option<SetGeneratorStatus>) {
+        self.0.send_if_modified(|views| match status {
+            Some(status) => replace(&mut views.generators, key, status),
+            None => views.generators.remove(key).is_some(),
+        });
+    }
+
+    /// Replaces the reviews of a set.
+    pub fn publish_reviews(&self, set: &NamespacedName, reviews: ReviewsView) {
+        self.0
+            .send_if_modified(|views| replace(&mut views.reviews, set, reviews));
+    }
+
     /// Notes that a configuration has been taken up, and what was wrong with a newer one.
     pub fn publish_loaded(&self, problems: Vec<String>) {
         self.0
@@ -120,6 +153,7 @@ impl StatusStore {
     pub fn remove_set(&self, key: &NamespacedName) {
         self.0.send_if_modified(|views| {
             let removed = views.sets.remove(key);
+            views.reviews.remove(key);
             views.tell_followers(key);
             removed.is_some()
         });

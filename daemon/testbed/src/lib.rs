@@ -25,6 +25,7 @@ mod cluster;
 pub mod compare;
 mod daemon;
 mod git;
+mod gitea;
 mod helm_twin;
 mod http;
 pub mod manifest;
@@ -50,6 +51,7 @@ pub use cluster::{
 };
 pub use daemon::{Daemon, Launch, condition};
 pub use git::{GitServer, Repository};
+pub use gitea::Gitea;
 pub use helm_twin::HelmTwin;
 pub use http::{Fault, HttpRequest, HttpServer, http_get};
 pub use port::Port;

@@ -10,6 +10,7 @@ mod direct;
 mod drift;
 mod economy;
 mod following;
+mod generators;
 mod harness;
 mod health;
 mod helm;

@@ -28,11 +28,24 @@ pub struct Call {
 pub struct Answer {
     /// The status.
     pub status: StatusCode,
+    /// The headers.
+    pub headers: HeaderMap,
     /// The body.
     pub body: Vec<u8>,
 }
 
 impl Call {
+    /// A request to `url` without a body.
+    pub fn new(method: Method, url: &str, credentials: Credentials) -> Result<Self> {
+        Ok(Self {
+            method,
+            url: url.parse()?,
+            headers: HeaderMap::new(),
+            body: None,
+            credentials,
+        })
+    }
+
     /// A POST of `body` to `path` below `url`, or with an empty path to `url` itself.
     pub fn post(
         url: &str,
@@ -40,18 +53,17 @@ impl Call {
         (media_type, body): (&str, String),
         credentials: Credentials,
     ) -> Result<Self> {
-        let mut url: HttpUrl = url.parse()?;
+        let mut call = Self::new(Method::POST, url, credentials)?;
         if !path.is_empty() {
-            url.url = url.below(path);
+            call.url.url = call.url.below(path);
         }
-        let call = Self {
-            method: Method::POST,
-            url,
-            headers: HeaderMap::new(),
-            body: Some(body.into()),
-            credentials,
-        };
-        call.header("content-type", media_type)
+        call.body(media_type, body)
+    }
+
+    /// Gives it a body.
+    pub fn body(mut self, media_type: &str, body: String) -> Result<Self> {
+        self.body = Some(body.into());
+        self.header("content-type", media_type)
     }
 
     /// Adds a header.
@@ -76,6 +88,7 @@ impl Call {
         let response = client.send(&request, login.as_ref())?;
         Ok(Answer {
             status: response.status(),
+            headers: response.headers().clone(),
             body: response.into_reader().into_bytes(MAX_BYTES)?,
         })
     }

@@ -136,7 +136,8 @@ impl Error {
     }
 
     /// Puts what was being done in front of the cause.
-    pub(crate) fn during(self, action: impl fmt::Display) -> Self {
+    #[must_use]
+    pub fn during(self, action: impl fmt::Display) -> Self {
         Self {
             message: format!("{action}: {}", self.message),
             ..self

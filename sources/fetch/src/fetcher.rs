@@ -17,6 +17,7 @@ use crate::{
     poll::{self, Poller},
     remote_key::RemoteKey,
     thread::on_thread,
+    tree::{self, TreeBuilder},
 };
 
 /// Fetches and follows sources. Clones share their pollers. It must be used within a Tokio runtime.
@@ -37,6 +38,15 @@ impl Fetcher {
             options: Arc::new(options),
             pollers: Arc::default(),
         }
+    }
+
+    /// One that shares neither pollers nor files with this, so that its work delays nothing here.
+    #[must_use]
+    pub fn apart(&self, name: &str) -> Self {
+        Self::new(Options {
+            cache_dir: self.options.cache_dir.join(name),
+            ..Options::clone(&self.options)
+        })
     }
 
     /// Follows a source until the subscription and its clones are dropped.
@@ -69,6 +79,20 @@ impl Fetcher {
             return Err(Reason::RevisionNotFound.because(message));
         }
         Ok(snapshot)
+    }
+
+    /// `theirs`, with what `ours` has changed since the `base` of the two.
+    pub async fn merge(&self, [ours, base, theirs]: [Arc<Snapshot>; 3]) -> Result<Snapshot> {
+        let options = Arc::clone(&self.options);
+        on_thread(move || {
+            let trees = [&ours.tree, &base.tree, &theirs.tree];
+            let tree = tree::merge(trees, TreeBuilder::new(&options, None)?)?;
+            Ok(Snapshot {
+                tree,
+                ..Snapshot::clone(&theirs)
+            })
+        })
+        .await
     }
 
     /// Polls now every followed remote that one of `addresses` names, and says how many there are.

@@ -30,3 +30,15 @@ pub use record::{
 };
 pub use retry::RETRY_DELAYS;
 pub use text::{listed, one_line};
+
+/// The fields of a set's spec that Lockstep's commands write. Neither drift repair nor a generator undoes them.
+pub const COMMAND_FIELDS: [&str; 8] = [
+    "approvals",
+    "paused",
+    "pauses",
+    "pinnedRelease",
+    "planExecution",
+    "promoted",
+    "rejectedReleases",
+    "shadow",
+];

@@ -132,7 +132,7 @@ impl Run<'_> {
     ) -> Result<Prediction, Failure> {
         let task = &batch.tasks[index];
         let (write, key) = (&task.write, &task.write.placed.key);
-        let lacks_namespace = self.policy.create_namespace
+        let lacks_namespace = (self.policy.create_namespace || self.policy.temporary_namespace)
             && error.is_object_missing()
             && key.namespace.as_ref() == Some(&self.policy.namespace);
         let before = writer.read(write).await?;

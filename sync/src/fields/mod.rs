@@ -52,17 +52,8 @@ fn watched<'a>(object: &Value, fields: &'a Value) -> Cow<'a, Value> {
         && group == Some("lockstep.dev")
         && let Some(Value::Object(spec)) = fields.to_mut().get_mut("f:spec")
     {
-        for switch in [
-            "f:approvals",
-            "f:paused",
-            "f:pauses",
-            "f:pinnedRelease",
-            "f:planExecution",
-            "f:promoted",
-            "f:rejectedReleases",
-            "f:shadow",
-        ] {
-            spec.remove(switch);
+        for field in lockstep_model::COMMAND_FIELDS {
+            spec.remove(&format!("f:{field}"));
         }
     }
     fields

@@ -11,6 +11,7 @@ mod recover;
 mod remove;
 mod repair;
 mod sync;
+mod temporary_namespace;
 
 use std::{fmt, sync::Arc};
 

@@ -13,7 +13,14 @@ use crate::{
 
 impl Target {
     /// Takes the set off the cluster. The inventory goes last, once nothing is left in it.
-    pub async fn remove(&mut self, removal: RemovalMode, cancel: &CancellationToken) -> Report {
+    pub async fn remove(&mut self, mut removal: RemovalMode, cancel: &CancellationToken) -> Report {
+        if self.policy.temporary_namespace && removal != RemovalMode::Orphan {
+            match Box::pin(self.delete_temporary_namespaces()).await {
+                Ok(true) => removal = RemovalMode::Orphan,
+                Ok(false) => {}
+                Err(error) => return Report::failed(error),
+            }
+        }
         let mut report = Box::pin(self.remove_once(removal, cancel)).await;
         if self.recover(&mut report).await {
             report = report.followed_by(Box::pin(self.remove_once(removal, cancel)).await);

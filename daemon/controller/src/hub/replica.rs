@@ -9,7 +9,7 @@ use lockstep_metrics::Metrics;
 use lockstep_model::{RETRY_DELAYS, causes};
 use lockstep_release::SealingKey;
 use lockstep_specs::{
-    Rules, Specs,
+    Rules, SpecLocation, Specs,
     hub::{self, Hub, HubError, HubMirror, HubWatcher},
 };
 use lockstep_status::StatusStore;
@@ -51,7 +51,12 @@ impl Replica {
     pub async fn run(
         self,
         shutdown: &CancellationToken,
-        reconcile: impl AsyncFn(watch::Receiver<Arc<Specs>>, SealingKey, Option<WritePermit>),
+        reconcile: impl AsyncFn(
+            watch::Receiver<Arc<Specs>>,
+            SpecLocation,
+            SealingKey,
+            Option<WritePermit>,
+        ),
     ) {
         let lead = |permit| Box::pin(self.lead(shutdown, &reconcile, permit));
         if self.elects {
@@ -104,7 +109,12 @@ impl Replica {
     async fn lead(
         &self,
         shutdown: &CancellationToken,
-        reconcile: &impl AsyncFn(watch::Receiver<Arc<Specs>>, SealingKey, Option<WritePermit>),
+        reconcile: &impl AsyncFn(
+            watch::Receiver<Arc<Specs>>,
+            SpecLocation,
+            SealingKey,
+            Option<WritePermit>,
+        ),
         permit: Option<WritePermit>,
     ) {
         tracing::info!(shard = self.shard, "leading");
@@ -133,7 +143,7 @@ impl Replica {
         let work = async {
             let start = async { tokio::join!(self.key(), specs.changed()) };
             if let Some((key, Ok(()))) = shutdown.run_until_cancelled(start).await {
-                reconcile(specs, key, permit).await;
+                reconcile(specs, SpecLocation::Hub(hub.clone()), key, permit).await;
             }
         };
         tokio::select! {

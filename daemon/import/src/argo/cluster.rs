@@ -95,9 +95,18 @@ pub(super) fn convert(argo: Argo<'_>, drafts: &mut Drafts) {
 }
 
 /// The name of the TargetCluster for an Application.
-pub(super) fn of_destination(argo: Argo<'_>, fields: &mut Fields<'_>) -> Option<String> {
-    let [name, server] =
-        ["name", "server"].map(|it| fields.text(&format!("spec.destination.{it}")));
+pub(super) fn of_destination(argo: Argo<'_>, fields: &mut Fields<'_>, at: &str) -> Option<String> {
+    let [name, server] = ["name", "server"].map(|it| fields.text(&format!("{at}.{it}")));
+    named(argo, (name, server), fields, at)
+}
+
+/// The same for a `name` or a `server` that stands for the destination `at`.
+pub(super) fn named(
+    argo: Argo<'_>,
+    (name, server): (Option<String>, Option<String>),
+    fields: &mut Fields<'_>,
+    at: &str,
+) -> Option<String> {
     let server = server.as_deref().map(|it| it.trim_end_matches('/'));
     let mut known = all(argo).into_iter();
     if let Some(found) =
@@ -109,10 +118,10 @@ pub(super) fn of_destination(argo: Argo<'_>, fields: &mut Fields<'_>) -> Option<
     let target = name.or_else(host).map(|it| dns_name(&it));
     match &target {
         Some(target) => fields.remark(
-            "spec.destination",
+            at,
             format!("its cluster's Secret was not found: write the TargetCluster {target}"),
         ),
-        None => fields.gap("spec.destination", "it names no cluster, so no set is made"),
+        None => fields.gap(at, "it names no cluster, so no set is made"),
     }
     target
 }

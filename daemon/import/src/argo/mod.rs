@@ -1,8 +1,9 @@
-//! Argo CD's objects. An Application or an ApplicationSet becomes a set for each of its sources.
+//! Argo CD's objects. An Application or an ApplicationSet becomes a set or a generator for each of its sources.
 
 mod application;
 mod application_set;
 mod cluster;
+mod generator;
 mod helm;
 mod ignore;
 mod project;
@@ -61,7 +62,7 @@ impl<'a> Argo<'a> {
             };
             if !owners.any(is_converted) {
                 let mut fields = Fields::new(document);
-                let cluster = cluster::of_destination(self, &mut fields);
+                let cluster = cluster::of_destination(self, &mut fields, "spec.destination");
                 let template = cluster.map(|it| Draft::new(&document.id, &it));
                 application::convert(self, fields, "", template, drafts);
             }

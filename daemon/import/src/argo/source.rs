@@ -41,6 +41,13 @@ pub(super) fn split(
         let mut draft = template.clone();
         if !sets.is_empty() {
             (draft.name, draft.notes) = (format!("{}-{}", draft.name, sets.len() + 1), Vec::new());
+            if let Some(Value::String(name)) = draft
+                .generator
+                .as_mut()
+                .and_then(|it| it.pointer_mut("/template/metadata/name"))
+            {
+                *name = format!("{name}-{}", sets.len() + 1);
+            }
         }
         location(argo, fields, at, &mut draft);
         if let Some(holder) = helm::add(fields, at, &sources, &mut draft).ok()? {
@@ -77,34 +84,43 @@ fn location(argo: Argo<'_>, fields: &mut Fields<'_>, at: &str, draft: &mut Draft
             "the login in its URL is left out: put it into the Secret of source.secretRef",
         );
     }
-    if let Some(chart) = chart {
-        let scheme = if url.contains("://") { "" } else { "oci://" };
-        draft.set(
-            "source.helm.url",
-            format!("{scheme}{}", url.trim_end_matches('/')),
-        );
-        draft.set_chart(&chart, revision);
-    } else {
+    let Some(chart) = chart else {
         draft.set_path(&path.unwrap_or_default());
-        let (kind, name) = if url.starts_with("oci://") {
-            ("oci", "OCI")
-        } else {
-            ("git", "Git")
-        };
-        draft.set("source.type", name);
-        draft.set(&format!("source.{kind}.url"), &*url);
-        draft.switch("source.git.submodules", kind == "git");
-        if let Some((field, value)) = revision.as_deref().and_then(|it| revision_field(it, kind)) {
-            draft.set(&format!("source.{kind}.{field}"), value);
-            draft.set(
-                "source.upgradePolicy",
-                (field == "semver").then_some("Ignore"),
-            );
-        }
+        return locate(argo, [Some(written), revision], draft);
+    };
+    let scheme = if url.contains("://") || placeholder::is_in(&url) {
+        ""
+    } else {
+        "oci://"
+    };
+    draft.set(
+        "source.helm.url",
+        format!("{scheme}{}", url.trim_end_matches('/')),
+    );
+    draft.set_chart(&chart, revision);
+    add_login(argo, &url, draft);
+}
+
+/// Gives `draft` a git or OCI source.
+pub(super) fn locate(argo: Argo<'_>, [url, revision]: [Option<String>; 2], draft: &mut Draft) {
+    let written = url.unwrap_or_default();
+    let url = without_login(&written);
+    let (kind, name) = if url.starts_with("oci://") {
+        ("oci", "OCI")
+    } else {
+        ("git", "Git")
+    };
+    draft.set("source.type", name);
+    draft.set(&format!("source.{kind}.url"), &*url);
+    draft.switch("source.git.submodules", kind == "git");
+    if let Some((field, value)) = revision.as_deref().and_then(|it| revision_field(it, kind)) {
+        draft.set(&format!("source.{kind}.{field}"), value);
+        draft.set(
+            "source.upgradePolicy",
+            (field == "semver").then_some("Ignore"),
+        );
     }
-    if let Some(secret) = login(argo, &url) {
-        add_login(secret, draft);
-    }
+    add_login(argo, &url, draft);
 }
 
 fn revision_field<'a>(revision: &'a str, kind: &str) -> Option<(&'static str, &'a str)> {
@@ -154,7 +170,10 @@ fn login<'a>(argo: Argo<'a>, url: &str) -> Option<&'a Document> {
     own.or(shared.max_by_key(|it| of(it).map(|start| start.len())))
 }
 
-fn add_login(secret: &Document, draft: &mut Draft) {
+fn add_login(argo: Argo<'_>, url: &str, draft: &mut Draft) {
+    let Some(secret) = login(argo, url) else {
+        return;
+    };
     draft.set("source.secretRef", reference(&secret.id));
     for (key, value) in secret.entries() {
         let (is_gap, text) = match key.as_str() {

@@ -249,7 +249,7 @@ impl Importer {
     async fn follow(&mut self, drafts: &mut Drafts, catalog: &Catalog) -> Catalog {
         let mut next = self.given.clone();
         let own = self.sources.own_repositories(&drafts.sets, &self.given);
-        for draft in &mut drafts.sets {
+        for draft in drafts.sets.iter_mut().filter(|it| it.generator.is_none()) {
             let Some(document) = catalog.get(&draft.from) else {
                 continue;
             };

@@ -216,11 +216,18 @@ impl Writer<'_> {
             })
             .collect();
         let metadata = json!({"annotations": {IMPORTED_FROM: OldName::list(&old)}});
-        let mut object = self.object(
-            "RootSyncSet",
-            name,
-            json!({"metadata": metadata, "spec": set.spec}),
-        );
+        let (kind, spec) = match set.generator {
+            None => ("RootSyncSet", set.spec),
+            Some(mut generator) => {
+                if generator["source"] == set.spec["source"] {
+                    set.spec["source"].take();
+                }
+                generator["template"]["metadata"]["annotations"] = metadata["annotations"].clone();
+                generator["template"]["spec"] = set.spec;
+                ("SetGenerator", generator)
+            }
+        };
+        let mut object = self.object(kind, name, json!({"metadata": metadata, "spec": spec}));
         object.notes = set
             .notes
             .into_iter()
@@ -259,7 +266,15 @@ impl Writer<'_> {
             return;
         };
         // Its files are not known. A chart's release would get the set's name.
-        if let Some(release) = set.release_name.take().filter(|it| it != name) {
+        let generated = set
+            .generator
+            .as_ref()
+            .and_then(|it| it["template"]["metadata"]["name"].as_str());
+        if let Some(release) = set
+            .release_name
+            .take()
+            .filter(|it| it != generated.unwrap_or(name))
+        {
             let text = format!(
                 "if its path is a chart, set build.helm.releaseName to {}",
                 placeholder::spell_out(&release)
@@ -277,7 +292,7 @@ impl Writer<'_> {
         let Some(document) = self.catalog.get(&set.from) else {
             return;
         };
-        if placeholder::is_in(set.get("source")) {
+        if placeholder::has_variable(set.get("source")) {
             set.notes.push(document.note(
                 true,
                 "",
@@ -331,6 +346,7 @@ impl Imported {
     pub fn file_name(&self) -> String {
         let folder = match self.manifest["kind"].as_str() {
             Some("RootSyncSet") => "sets",
+            Some("SetGenerator") => "generators",
             Some("TargetCluster") => "clusters",
             _ => "data",
         };

@@ -1,6 +1,7 @@
 //! Writes an object into a configuration folder that may have it from an earlier import.
 
 use lockstep_api::IMPORTED_FROM;
+use lockstep_model::COMMAND_FIELDS;
 use lockstep_render::yaml::{self, Dialect, Node};
 use lockstep_sync::ShortDigest;
 use serde_json::Value;
@@ -9,18 +10,6 @@ use super::{Imported, text};
 
 /// The annotation with a hash of what was written, which tells whether a person has changed that.
 const DIGEST: &str = "lockstep.dev/imported-digest";
-
-/// The fields that commands write. They outlast an import.
-const OPERATIONAL: [&str; 8] = [
-    "approvals",
-    "paused",
-    "pauses",
-    "pinnedRelease",
-    "planExecution",
-    "promoted",
-    "rejectedReleases",
-    "shadow",
-];
 
 /// What is to become of an object's file.
 #[derive(Debug, PartialEq, Eq)]
@@ -59,7 +48,7 @@ impl Imported {
         if was == is
             && let Some(spec) = manifest.get_mut("spec").and_then(Value::as_object_mut)
         {
-            for field in OPERATIONAL {
+            for field in COMMAND_FIELDS {
                 spec.remove(field);
                 spec.extend(
                     old["spec"]
@@ -67,6 +56,14 @@ impl Imported {
                         .map(|it| (field.to_owned(), it.clone())),
                 );
             }
+        }
+        let template = manifest
+            .pointer_mut("/spec/template/spec")
+            .and_then(Value::as_object_mut);
+        if let Some(spec) =
+            template.filter(|_| was == is && old["spec"]["template"]["spec"]["shadow"].is_null())
+        {
+            spec.remove("shadow");
         }
         let text = text::of(&manifest, &self.notes);
         if was == is && documents.len() == 1 && *recorded == digest(&old) {
@@ -79,7 +76,11 @@ impl Imported {
 
 fn digest(manifest: &Value) -> String {
     let mut spec = manifest["spec"].as_object().cloned().unwrap_or_default();
-    spec.retain(|field, _| !OPERATIONAL.contains(&&**field));
+    spec.retain(|field, _| !COMMAND_FIELDS.contains(&&**field) && field != "approvedRemoval");
+    let template = spec
+        .get_mut("template")
+        .and_then(|it| it.get_mut("spec")?.as_object_mut());
+    template.map(|it| it.remove("shadow"));
     let parts = [
         &spec.into(),
         &manifest["data"],

@@ -9,7 +9,7 @@ use super::{Import, Imported};
 use crate::note::Note;
 
 /// The keys that come first, in this order, in whichever map has them. The others follow by name.
-const ORDER: [&str; 40] = [
+const ORDER: [&str; 45] = [
     "apiVersion",
     "type",
     "group",
@@ -22,6 +22,11 @@ const ORDER: [&str; 40] = [
     "shadow",
     "paused",
     "source",
+    "folders",
+    "files",
+    "list",
+    "pullRequests",
+    "include",
     "git",
     "oci",
     "path",

@@ -169,7 +169,10 @@ impl Deployer {
                 .cluster
                 .still_of(&self.set, &desired.objects, namespace);
         }
-        let recover = Box::pin(self.recover(release, &desired, options.caution));
+        let recover = Box::pin(async {
+            self.target.make_temporary_namespace().await?;
+            self.recover(release, &desired, options.caution).await
+        });
         match options.cancel.run_until_cancelled(recover).await {
             None => return Deployed::Stopped(PlanStopped::Interrupted),
             Some(Err(error)) => return self.refused(vec![error], &desired, listener).await,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use lockstep_api::{DataStore, NamespacedName, Reason};
-use lockstep_fetch::{Fetcher, Snapshot};
+use lockstep_fetch::{Fetcher, RepositoryId, Snapshot};
 use lockstep_model::causes;
 use lockstep_render::{
     Capabilities, ClusterState, Destination, Input, Question, RenderedChart, Spec,
@@ -30,7 +30,10 @@ use crate::{build_spec::BuildSpec, error::BuildError};
 
 /// Builds the objects of targets. Clones share their work.
 #[derive(Debug, Clone)]
-pub(crate) struct ObjectBuilder(Arc<Shared>);
+pub(crate) struct ObjectBuilder {
+    shared: Arc<Shared>,
+    confinement: Option<Arc<[RepositoryId]>>,
+}
 
 #[derive(Debug)]
 struct Shared {
@@ -95,13 +98,24 @@ enum Purpose {
 impl ObjectBuilder {
     /// A builder that gets remote bases and charts through `fetcher`.
     pub(crate) fn new(fetcher: Fetcher, options: BuildOptions) -> Self {
-        Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             fetcher,
             memory: BuildMemory::new(options.build_memory.unwrap_or(BuildOptions::MEMORY_IN_MIB)),
             options,
             caches: Mutex::default(),
             permits: BuildPermits::new(),
-        }))
+        });
+        Self {
+            shared,
+            confinement: None,
+        }
+    }
+
+    pub(crate) fn confined_to(&self, known: Vec<RepositoryId>) -> Self {
+        Self {
+            shared: self.shared.clone(),
+            confinement: Some(known.into()),
+        }
     }
 
     /// The objects that `build` gives for `snapshot`. `data` has the keys and credentials that it
@@ -118,13 +132,14 @@ impl ObjectBuilder {
         cluster: Option<&Cluster>,
     ) -> Result<Arc<BuiltObjects>, BuildError> {
         let redacted = |error: BuildError| error.redacted(&build.secrets());
-        let (mut spec, access) = render_spec::of(build, snapshot, data).map_err(redacted)?;
+        let (mut spec, mut access) = render_spec::of(build, snapshot, data).map_err(redacted)?;
+        access.confinement.clone_from(&self.confinement);
         spec.narrow_to(&*snapshot_tree::of(snapshot));
         let (cache, kept) = self
-            .0
+            .shared
             .caches
             .lock()
-            .get((build.set.key.clone(), spec.clone()), &self.0.memory);
+            .get((build.set.key.clone(), spec.clone()), &self.shared.memory);
         let job = Job {
             snapshot: Arc::clone(snapshot),
             build: build.clone(),
@@ -135,7 +150,7 @@ impl ObjectBuilder {
             kept,
             asked_at: Instant::now(),
         };
-        let cluster = cluster.map(|it| (it, self.0.options.cluster_timeout()));
+        let cluster = cluster.map(|it| (it, self.shared.options.cluster_timeout()));
         self.finish(job, cluster)
             .await
             .map_err(|error| match error {
@@ -177,7 +192,7 @@ impl ObjectBuilder {
         let job = Arc::new(job);
         let capabilities = match cluster {
             Some(_) => ClusterCapabilities::NotAsked,
-            None => ClusterCapabilities::Answered(self.0.options.offline_capabilities.clone()),
+            None => ClusterCapabilities::Answered(self.shared.options.offline_capabilities.clone()),
         };
         let mut outcome = self.run(&job, capabilities).await;
         if let (Err(NotRendered::Asks(Question::Capabilities)), Some((cluster, limit))) =
@@ -205,9 +220,9 @@ impl ObjectBuilder {
             }
             _ => Sharing::Shared(Arc::clone(&job.cache).lock_owned().await),
         };
-        let permit = self.0.permits.next(&job.build.set.key).await;
+        let permit = self.shared.permits.next(&job.build.set.key).await;
         let (shared, job, span) = (
-            Arc::clone(&self.0),
+            Arc::clone(&self.shared),
             Arc::clone(job),
             tracing::Span::current(),
         );

@@ -9,8 +9,8 @@ use std::{
 
 use futures::future::{BoxFuture, FutureExt};
 use lockstep_fetch::{
-    self as fetch, Credentials, Fetcher, GitRef, Request, Snapshot, Source, Subscription,
-    TrustedKeys,
+    self as fetch, Credentials, Fetcher, GitRef, RepositoryId, Request, Snapshot, Source,
+    Subscription, TrustedKeys,
 };
 use lockstep_render::{
     Capabilities, Destination, Error, Question, Reason, Remote, Result, Tree, variables::Variables,
@@ -31,13 +31,15 @@ pub(super) enum Remotes {
 }
 
 /// How to reach the remotes of one set.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct RemoteAccess {
     pub(super) interval: Duration,
     /// The repository of `build.helm.chart`, the only one that gets the set's credentials.
     pub(super) charts: Option<ChartAccess>,
     /// The keys that the source was verified with. A remote must then be as certain.
     pub(super) verify: Option<TrustedKeys>,
+    /// For code that is not trusted, the repositories whose hosts it may reach.
+    pub(super) confinement: Option<Arc<[RepositoryId]>>,
 }
 
 #[derive(Debug, Clone)]
@@ -60,6 +62,16 @@ pub(super) enum ClusterCapabilities {
 pub(super) struct UsedRemotes(BTreeMap<Remote, (Subscription, Arc<Snapshot>)>);
 
 impl UsedRemotes {
+    pub(super) fn repositories(&self) -> Vec<RepositoryId> {
+        let requests = self
+            .0
+            .keys()
+            .flat_map(|it| RemoteAccess::default().request(it));
+        requests
+            .map(|it| RepositoryId::of_source(&it.source))
+            .collect()
+    }
+
     /// Each ends when one of them has moved on.
     pub(super) fn moves(&self) -> Vec<BoxFuture<'static, ()>> {
         let remotes = self.0.values().cloned();
@@ -117,7 +129,19 @@ impl DaemonContext<'_> {
         if self.options.no_remote_bases && !matches!(remote, Remote::Chart { .. }) {
             return refuse("is remote, and --no-remote-bases forbids that");
         }
-        let request = access.request(remote).map_err(|error| unfetched(&error))?;
+        let mut request = access.request(remote).map_err(|error| unfetched(&error))?;
+        if let Some(known) = &access.confinement {
+            let wanted = RepositoryId::of_source(&request.source);
+            if !known.iter().any(|it| it.is_beside(&wanted)) {
+                return refuse(
+                    "is on a host that the followed branch does not use, so it is not fetched before the merge",
+                );
+            }
+            // They may be anywhere.
+            if let Source::Git { submodules, .. } = &mut request.source {
+                *submodules &= known.contains(&wanted);
+            }
+        }
         if request.source.is_local() && !self.options.one_shot {
             return refuse("is on the daemon's machine, which a repository may not read");
         }

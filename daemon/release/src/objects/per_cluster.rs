@@ -61,6 +61,14 @@ impl BuiltObjects {
         &self.source.rendered.charts
     }
 
+    pub(crate) fn have_read_secrets(&self) -> bool {
+        self.secrets != Secrets::default() || self.charts().iter().any(|it| it.looks_up)
+    }
+
+    pub(crate) fn repositories(&self) -> Vec<lockstep_fetch::RepositoryId> {
+        self.source.remotes.lock().repositories()
+    }
+
     /// Whether they are a draft, which every cluster has to render for itself.
     pub fn vary(&self) -> bool {
         self.charts().iter().any(RenderedChart::varies)

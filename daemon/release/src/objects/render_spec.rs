@@ -35,8 +35,8 @@ pub(super) fn of(
     };
     let mut access = RemoteAccess {
         interval: set.interval.get(),
-        charts: None,
         verify: snapshot.verified_with.clone(),
+        ..RemoteAccess::default()
     };
     if let Some(written) = &set.build.helm {
         access.charts = fill_helm(&mut helm, written, build, data)?;

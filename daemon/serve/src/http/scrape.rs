@@ -6,7 +6,8 @@ use axum::{extract::State, http::header, response::Response};
 use jiff::Timestamp;
 use lockstep_api::{ClusterView, ConditionType, SetView, TargetView};
 use lockstep_metrics::{
-    CONTENT_TYPE, ClusterSample, Fleet, SetSample, SourceSample, TargetSample, WaveSample,
+    CONTENT_TYPE, ClusterSample, Fleet, GeneratorSample, SetSample, SourceSample, TargetSample,
+    WaveSample,
 };
 use tokio::runtime::Handle;
 
@@ -16,7 +17,16 @@ pub(super) async fn metrics(State(App { store, metrics, .. }): State<App>) -> Re
     metrics.set_tasks(Handle::current().metrics().num_alive_tasks());
     blocking(move || {
         let (sets, clusters, now) = (store.sets(), store.clusters(), Timestamp::now());
+        let generators = store.generators();
+        let generators = generators.iter().map(|(key, status)| GeneratorSample {
+            namespace: &key.namespace,
+            name: &key.name,
+            ready: status.is_ready(),
+            sets: status.sets,
+            held: status.held_removal.as_ref().map_or(0, |it| it.sets.len()),
+        });
         let fleet = Fleet {
+            generators: generators.collect(),
             sets: sets.iter().map(|view| set(view)).collect(),
             targets: sets.iter().flat_map(|view| targets(view, now)).collect(),
             clusters: clusters.iter().map(|view| cluster(view)).collect(),

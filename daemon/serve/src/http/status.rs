@@ -1,4 +1,4 @@
-//! The status API: sets and clusters, shaped as the hub's resources are.
+//! The status API: sets, clusters and generators, shaped as the hub's resources are.
 
 use axum::{
     Json, Router,
@@ -9,7 +9,7 @@ use axum::{
 };
 use lockstep_api::{
     API_VERSION, Metadata, NamespacedName, ResourceSpec, RootSyncSetSpec, RootSyncSetStatus,
-    SetView, TargetCluster, TargetClusterStatus,
+    SetGeneratorSpec, SetView, TargetCluster, TargetClusterStatus,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -21,6 +21,7 @@ pub(super) fn routes() -> Router<App> {
         .route("/sets", get(sets))
         .route("/sets/{namespace}/{name}", get(set))
         .route("/clusters", get(clusters))
+        .route("/generators", get(generators))
         .fallback(async || refusal(StatusCode::NOT_FOUND, "the API has no such route"))
 }
 
@@ -110,6 +111,15 @@ async fn clusters(State(app): State<App>) -> Response {
     Json(List {
         items: items.collect(),
         problems: app.store.problems(),
+    })
+    .into_response()
+}
+
+async fn generators(State(App { store, .. }): State<App>) -> Response {
+    let item = |(key, status)| json!({"apiVersion": API_VERSION, "kind": SetGeneratorSpec::KIND, "metadata": key, "status": status});
+    Json(List {
+        items: store.generators().into_iter().map(item).collect(),
+        problems: store.problems(),
     })
     .into_response()
 }

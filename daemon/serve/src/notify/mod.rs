@@ -7,7 +7,6 @@
 mod delivery;
 mod notice;
 mod provider;
-mod repository;
 mod sent;
 #[cfg(test)]
 mod tests;
@@ -39,9 +38,9 @@ const GRACE: Duration = Duration::from_secs(2);
 /// The flags that shape notifications.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct NotifyArgs {
-    /// The address at which people open the dashboard, for links in notifications
+    /// The address at which people open the dashboard, for links in notifications and on pull requests
     #[arg(long, value_name = "URL", value_parser = crate::http::parse_url)]
-    dashboard_url: Option<Url>,
+    pub dashboard_url: Option<Url>,
 }
 
 /// Sends notifications.

@@ -1,20 +1,15 @@
 //! A notice as each kind of receiver wants it.
 
 use aws_lc_rs::{digest, hmac};
-use lockstep_api::{Data, LookupError, NotifyType, RootSyncSet, SourceLocation};
+use lockstep_api::{Data, ForgeType, LookupError, NotifyType, RootSyncSet};
+use lockstep_forge::{Address, CommitState, CommitStatus};
 use lockstep_status::explain::{clipped, short_revision};
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 
-use super::{
-    notice::{Notice, Outcome},
-    repository::Repository,
-};
+use super::notice::{Notice, Outcome};
 use crate::http::parse_url;
 
-/// The most characters that GitHub and GitLab take in a status's description.
-const GITHUB_DESCRIPTION: usize = 140;
-const GITLAB_DESCRIPTION: usize = 255;
 /// Slack splits or cuts a longer text, and nobody reads one.
 const SLACK_MESSAGE: usize = 2_000;
 
@@ -32,8 +27,8 @@ pub(super) enum AddressError {
     Lookup(#[from] LookupError),
     #[error("the Secret's address is no URL: {0}")]
     Address(String),
-    #[error("the git URL does not tell the forge; give address and repository in the Secret")]
-    NoForge,
+    #[error("{0}")]
+    Forge(String),
 }
 
 /// All that goes into a message.
@@ -143,8 +138,6 @@ impl MessageParts<'_> {
     }
 
     fn github(&self) -> Result<Message, AddressError> {
-        let (api, repository) = self.forge(Repository::github_api)?;
-        let path = ["repos"].into_iter().chain(repository.split('/'));
         let headers = vec![
             (
                 "authorization",
@@ -153,62 +146,44 @@ impl MessageParts<'_> {
             ("accept", "application/vnd.github+json".to_owned()),
             ("x-github-api-version", "2022-11-28".to_owned()),
         ];
-        let body = self.status("context", "failure", GITHUB_DESCRIPTION);
-        Ok(Message {
-            url: self.statuses(&api, path),
-            headers,
-            body,
-        })
+        self.status(ForgeType::GitHub, headers)
     }
 
     fn gitlab(&self) -> Result<Message, AddressError> {
-        let (api, repository) = self.forge(Repository::gitlab_api)?;
         let headers = vec![("private-token", self.required("token")?.to_owned())];
-        let body = self.status("name", "failed", GITLAB_DESCRIPTION);
-        Ok(Message {
-            url: self.statuses(&api, ["projects", &repository]),
-            headers,
-            body,
-        })
+        self.status(ForgeType::GitLab, headers)
     }
 
-    /// A commit status, with a forge's own words for its label and for failure.
-    fn status(&self, label: &str, failure: &str, limit: usize) -> String {
+    fn status(
+        &self,
+        forge: ForgeType,
+        headers: Vec<(&'static str, String)>,
+    ) -> Result<Message, AddressError> {
         let Notice {
             outcome,
             set,
+            source,
             message,
             ..
         } = self.notice;
-        // GitHub rejects a description with a character of four bytes.
-        let message = message.replace(|c: char| c.len_utf8() == 4 || c.is_control(), " ");
-        let mut status = json!({
-            label: format!("lockstep/{set}"),
-            "state": if *outcome == Outcome::Ready { "success" } else { failure },
-            "description": clipped(&message, limit),
-        });
-        if let Some(link) = &self.link {
-            status["target_url"] = Value::from(link.as_str());
-        }
-        status.to_string()
-    }
-
-    fn statuses<'a>(&self, api: &Url, repository: impl IntoIterator<Item = &'a str>) -> Url {
-        let commit = self.notice.source.revision.as_deref().unwrap_or_default();
-        crate::http::join(&crate::http::join(api, repository), ["statuses", commit])
-    }
-
-    /// The API's address and the repository's path: from the Secret, or else from the git URL.
-    fn forge(&self, api: fn(&Repository) -> String) -> Result<(Url, String), AddressError> {
-        let cloned = match &self.set.spec.source.location {
-            SourceLocation::Git(git) => Repository::of(&git.url),
-            _ => None,
+        let status = CommitStatus {
+            commit: source.revision.clone().unwrap_or_default(),
+            name: format!("lockstep/{set}"),
+            state: if *outcome == Outcome::Ready {
+                CommitState::Success
+            } else {
+                CommitState::Failure
+            },
+            description: message.clone(),
+            link: self.link.as_ref().map(Url::to_string),
         };
-        let given = |key| Ok::<_, AddressError>(self.optional(key)?.map(str::to_owned));
-        let api = given("address")?.or_else(|| cloned.as_ref().map(api));
-        let path = given("repository")?.or_else(|| Some(cloned?.path));
-        let (api, path) = api.zip(path).ok_or(AddressError::NoForge)?;
-        Ok((address(&api)?, path))
+        let address = Address::of(forge, &self.set.spec.source.location, self.secret);
+        let (url, body) = status.request(&address.map_err(|it| AddressError::Forge(it.message))?);
+        Ok(Message {
+            url,
+            headers,
+            body: body.to_string(),
+        })
     }
 
     /// A value without the line break that `echo` and editors leave at its end.

@@ -1,18 +1,25 @@
-//! The one way to change a set where it is kept: on the hub, or in its file.
+//! The one way to change a set or a generator where it is kept: on the hub, or in its file.
 
+mod generated;
 mod splice;
 
 use std::{
+    convert::Infallible,
     fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use lockstep_api::{FieldError, NamespacedName, RootSyncSet, RootSyncSetSpec};
+use lockstep_api::{
+    FieldError, NamespacedName, Problem, Reason, Resource, ResourceSpec, RootSyncSet, SetGenerator,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+pub use self::generated::GeneratedSet;
 use crate::{
+    Specs,
     folder::{ConfigFolder, ConfigProblems, FileLine},
     hub::{Hub, HubError},
 };
@@ -32,6 +39,14 @@ impl Edit {
     pub fn spec(field: &'static str, value: impl Serialize) -> Self {
         Self {
             path: vec!["spec", field],
+            value: json!(value),
+        }
+    }
+
+    /// Replaces a field of the spec in a generator's template.
+    pub fn template(field: &'static str, value: impl Serialize) -> Self {
+        Self {
+            path: vec!["spec", "template", "spec", field],
             value: json!(value),
         }
     }
@@ -57,7 +72,7 @@ impl Edit {
 }
 
 /// Where specs are kept.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum SpecLocation {
     /// On a hub.
     Hub(Hub),
@@ -69,8 +84,14 @@ pub enum SpecLocation {
 #[derive(Debug, thiserror::Error)]
 pub enum EditError {
     /// It does not exist.
-    #[error("there is no set {0} any more")]
+    #[error("{0} does not exist any more")]
     Gone(NamespacedName),
+    /// A generator has found a set of the name that is not its own.
+    #[error("there is another set {0}")]
+    Taken(NamespacedName),
+    /// A generated set cannot be kept in the folder.
+    #[error("write {}, for which the configuration must be a folder whose .generated is writable", .0.display())]
+    Unwritable(PathBuf, #[source] io::Error),
     /// The hub does not answer, or refuses.
     #[error(transparent)]
     Hub(#[from] HubError),
@@ -85,6 +106,18 @@ pub enum EditError {
     File(FileLine, #[source] io::Error),
 }
 
+impl EditError {
+    /// The error as a generator's status gives it.
+    pub fn problem(&self) -> Problem {
+        let reason = if matches!(self, Self::Taken(_)) {
+            Reason::NameConflict
+        } else {
+            Reason::WriteFailed
+        };
+        Problem::caused_by(reason, self)
+    }
+}
+
 impl SpecLocation {
     /// Makes the edits that `decide` asks for, given the set `key` as it is. Returns whether they
     /// changed it, or why `decide` refused. Nobody else's change in between is lost: `decide` is
@@ -96,22 +129,41 @@ impl SpecLocation {
     ) -> Result<Result<bool, E>, EditError> {
         match self {
             Self::Hub(hub) => edit_on_hub(hub, key, decide).await,
-            Self::Folder(root) => edit_in_folder(root, key, decide),
+            Self::Folder(root) => edit_in_folder(root, key, |it| it.sets.get(key), decide),
         }
+    }
+
+    /// Makes `edit` in the generator `key`, and returns whether that changed it.
+    pub async fn edit_generator(
+        &self,
+        key: &NamespacedName,
+        edit: &Edit,
+    ) -> Result<bool, EditError> {
+        let decide = |_: &SetGenerator| Ok::<_, Infallible>(vec![edit.clone()]);
+        let Ok(changed) = match self {
+            Self::Hub(hub) => edit_on_hub(hub, key, decide).await?,
+            Self::Folder(root) => edit_in_folder(
+                root,
+                key,
+                |it| it.generators.get(key)?.as_ref().ok(),
+                decide,
+            )?,
+        };
+        Ok(changed)
     }
 }
 
-async fn edit_on_hub<E>(
+async fn edit_on_hub<S: ResourceSpec, E>(
     hub: &Hub,
     key: &NamespacedName,
-    decide: impl Fn(&RootSyncSet) -> Result<Vec<Edit>, E>,
+    decide: impl Fn(&Resource<S>) -> Result<Vec<Edit>, E>,
 ) -> Result<Result<bool, E>, EditError> {
     let mut attempts = 0;
     loop {
-        let old = hub.get::<RootSyncSetSpec>(key).await?;
+        let old = hub.get::<S>(key).await?;
         let old = old.ok_or_else(|| EditError::Gone(key.clone()))?;
         let mut new = old.clone();
-        match decide(&RootSyncSet::from_json(&old)?) {
+        match decide(&Resource::from_json(&old)?) {
             Ok(edits) => edits.iter().for_each(|edit| edit.apply(&mut new)),
             Err(refusal) => return Ok(Err(refusal)),
         }
@@ -122,10 +174,7 @@ async fn edit_on_hub<E>(
         let version = old["metadata"]["resourceVersion"]
             .as_str()
             .unwrap_or_default();
-        match hub
-            .merge::<RootSyncSetSpec>(key, version, merge_patch(&old, &new))
-            .await
-        {
+        match hub.merge::<S>(key, version, merge_patch(&old, &new)).await {
             Ok(()) => return Ok(Ok(true)),
             Err(error) if error.code() == Some(409) && attempts < ATTEMPTS => {}
             Err(error) => return Err(error.into()),
@@ -133,19 +182,15 @@ async fn edit_on_hub<E>(
     }
 }
 
-fn edit_in_folder<E>(
+fn edit_in_folder<S: ResourceSpec, E>(
     root: &Path,
     key: &NamespacedName,
-    decide: impl Fn(&RootSyncSet) -> Result<Vec<Edit>, E>,
+    find: impl Fn(&Specs) -> Option<&Arc<Resource<S>>>,
+    decide: impl Fn(&Resource<S>) -> Result<Vec<Edit>, E>,
 ) -> Result<Result<bool, E>, EditError> {
-    // Keeps two commands from editing at once, where the file system has locks.
-    let _lock = File::open(root).and_then(|root| root.lock().map(|()| root));
+    let _lock = lock(root);
     let folder = ConfigFolder::load(root)?;
-    let found = folder
-        .specs()
-        .sets
-        .get(key)
-        .zip(folder.place_of::<RootSyncSetSpec>(key));
+    let found = find(folder.specs()).zip(folder.place_of::<S>(key));
     let (set, place) = found.ok_or_else(|| EditError::Gone(key.clone()))?;
     let edits = match decide(set) {
         Ok(edits) => edits,
@@ -189,15 +234,22 @@ fn merge_patch(old: &Value, new: &Value) -> Value {
     removed.chain(changed).collect()
 }
 
+/// Keeps two from editing a folder at once, where the file system has locks.
+fn lock(root: &Path) -> io::Result<File> {
+    File::open(root).and_then(|root| root.lock().map(|()| root))
+}
+
 /// The daemon sees the old file or the new, never a part. A link stays a link.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let path = path.canonicalize()?;
+    write_whole(&path, text, fs::metadata(&path)?.permissions())
+}
+
+fn write_whole(path: &Path, text: &str, permissions: fs::Permissions) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
     draft.write_all(text.as_bytes())?;
-    draft
-        .as_file()
-        .set_permissions(fs::metadata(&path)?.permissions())?;
+    draft.as_file().set_permissions(permissions)?;
     draft.as_file().sync_all()?;
-    draft.persist(&path)?;
+    draft.persist(path)?;
     Ok(())
 }

@@ -7,7 +7,21 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use lockstep_api::NamespacedName;
 use lockstep_render::yaml;
+
+/// The folder within a configuration in which the daemon keeps the sets of its generators.
+const GENERATED: &str = ".generated";
+
+/// Where the generated set `key` is kept.
+pub(crate) fn generated_file(root: &Path, key: &NamespacedName) -> PathBuf {
+    root.join(GENERATED)
+        .join(format!("{}_{}.yaml", key.namespace, key.name))
+}
+
+pub(super) fn is_generated(file: &Path) -> bool {
+    file.parent().is_some_and(|it| it.ends_with(GENERATED))
+}
 
 /// The bytes of every manifest file, or why a file or folder cannot be read.
 pub(super) type Files = BTreeMap<PathBuf, Result<Vec<u8>, String>>;
@@ -34,7 +48,10 @@ fn visit(folder: &Path, visited: &mut BTreeSet<PathBuf>, files: &mut Files) {
             return;
         }
     };
-    for path in paths.into_iter().filter(|path| !is_hidden(path)) {
+    for path in paths
+        .into_iter()
+        .filter(|path| !is_hidden(path) || path.ends_with(GENERATED))
+    {
         if path.is_dir() {
             visit(&path, visited, files);
         } else if is_manifest(&path) {

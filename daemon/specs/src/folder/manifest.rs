@@ -8,19 +8,21 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use lockstep_api::{
-    Access, Data, DataKind, FieldError, FieldPath, Metadata, NamespacedName, Resource,
-    ResourceSpec, RootSyncSet, RootSyncSetSpec, SourceLocation, TargetCluster, TargetClusterSpec,
+    Access, Data, DataKind, FieldError, FieldPath, GeneratorMark, Metadata, NamespacedName,
+    Resource, ResourceSpec, RootSyncSet, RootSyncSetSpec, SetGenerator, SetGeneratorSpec,
+    SourceLocation, TargetCluster, TargetClusterSpec,
 };
 use lockstep_render::yaml::{self, Dialect, Node};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use super::{ConfigProblem, FileLine};
+use super::{ConfigProblem, FileLine, files};
 
 /// An object of the configuration.
 pub(super) enum Manifest {
     Set(Box<RootSyncSet>),
     Cluster(Box<TargetCluster>),
+    Generator(Box<SetGenerator>),
     Data(Data),
 }
 
@@ -29,6 +31,7 @@ impl Manifest {
         match self {
             Self::Set(set) => (RootSyncSetSpec::KIND, set.key()),
             Self::Cluster(cluster) => (TargetClusterSpec::KIND, cluster.key()),
+            Self::Generator(generator) => (SetGeneratorSpec::KIND, generator.key()),
             Self::Data(data) => (data.kind().as_str(), data.key().clone()),
         }
     }
@@ -44,6 +47,10 @@ impl Manifest {
                 Access::File { path, .. } => Some(path),
                 _ => None,
             },
+            Self::Generator(generator) => match &mut generator.spec.source.as_mut()?.location {
+                SourceLocation::Directory(directory) => Some(&mut directory.path),
+                _ => None,
+            },
             Self::Data(_) => None,
         }
     }
@@ -55,10 +62,18 @@ pub(super) fn parse(file: &Path, bytes: &[u8]) -> Vec<Result<(FileLine, Manifest
         Ok(documents) => documents,
         Err(error) => return vec![Err(FileLine::line(file, error.line).problem(error.problem))],
     };
-    let located = |node: &Node| match object(&node.to_json()) {
+    let located = |node: &Node| match object(&node.to_json(), files::is_generated(file)) {
         Ok(manifest) => manifest.map(|mut manifest| {
             if let Some(path) = manifest.local_path() {
                 *path = resolve(path, file);
+            }
+            if let Manifest::Generator(generator) = &mut manifest
+                && let Some(source) = generator.spec.template.spec.get_mut("source")
+                && let Some(Value::String(path)) = source.pointer_mut("/directory/path")
+            {
+                *path = resolve(Path::new(path), file)
+                    .to_string_lossy()
+                    .into_owned();
             }
             Ok((FileLine::line(file, node.line), manifest))
         }),
@@ -95,10 +110,14 @@ pub fn list_items(document: &Node) -> &[Node] {
     items.unwrap_or(std::slice::from_ref(document))
 }
 
-fn object(json: &Value) -> Result<Option<Manifest>, FieldError> {
+fn object(json: &Value, is_generated: bool) -> Result<Option<Manifest>, FieldError> {
     let is_core = json["apiVersion"] == "v1";
     Ok(Some(match json["kind"].as_str().unwrap_or_default() {
+        RootSyncSetSpec::KIND if is_generated => {
+            Manifest::Set(RootSyncSet::from_json(json)?.into())
+        }
         RootSyncSetSpec::KIND => Manifest::Set(resource(json)?),
+        SetGeneratorSpec::KIND => Manifest::Generator(resource(json)?),
         TargetClusterSpec::KIND => Manifest::Cluster(resource(json)?),
         "Secret" | "ConfigMap" if !is_core => {
             return Err(FieldError::new("apiVersion", "must be v1"));
@@ -108,15 +127,16 @@ fn object(json: &Value) -> Result<Option<Manifest>, FieldError> {
         // A kubeconfig may lie beside the manifests, and a folder made for a hub holds Namespaces.
         "Config" | "Namespace" if is_core => return Ok(None),
         _ => {
-            let message = "must be RootSyncSet, TargetCluster, Secret or ConfigMap";
+            let message = "must be RootSyncSet, TargetCluster, SetGenerator, Secret or ConfigMap";
             return Err(FieldError::new("kind", message));
         }
     }))
 }
 
-/// Drops what only an API server may say about an object.
+/// Drops what only an API server or a generator may say about an object.
 fn resource<S: ResourceSpec>(json: &Value) -> Result<Box<Resource<S>>, FieldError> {
-    let Resource { metadata, spec } = Resource::from_json(json)?;
+    let Resource { mut metadata, spec } = Resource::from_json(json)?;
+    metadata.annotations.remove(GeneratorMark::ANNOTATION);
     let metadata = Metadata {
         generation: 1,
         uid: None,

@@ -15,6 +15,7 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use files::generated_file;
 pub use health_rules::load_health_rules;
 use lockstep_api::{Access, NamespacedName, ResourceSpec};
 use lockstep_render::yaml;
@@ -77,6 +78,11 @@ impl ConfigFolder {
             specs: Specs::default(),
             places: BTreeMap::new(),
         };
+        // What a person has written goes before a generated set of its name.
+        found.sort_by_key(|it| {
+            it.as_ref()
+                .is_ok_and(|(place, _)| files::is_generated(&place.path))
+        });
         let added = found
             .into_iter()
             .map(|item| item.and_then(|(at, it)| folder.add(at, it)));
@@ -92,6 +98,7 @@ impl ConfigFolder {
         let (kind, key) = manifest.identity();
         match self.places.entry((kind, key.clone())) {
             Entry::Vacant(entry) => entry.insert(place),
+            Entry::Occupied(_) if files::is_generated(&place.path) => return Ok(()),
             Entry::Occupied(first) => {
                 let first = first.get();
                 return Err(place.problem(format!("{kind} {key} is already defined at {first}")));
@@ -101,6 +108,9 @@ impl ConfigFolder {
         match manifest {
             Manifest::Set(set) => drop(specs.sets.insert(key, set.into())),
             Manifest::Cluster(cluster) => drop(specs.clusters.insert(key, cluster.into())),
+            Manifest::Generator(generator) => {
+                drop(specs.generators.insert(key, Ok(generator.into())));
+            }
             Manifest::Data(data) => specs.data.insert(Arc::new(data)),
         }
         Ok(())

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use lockstep_api::{NamespacedName, Resource};
 
-use super::{ConfigFolder, ConfigProblem, ConfigProblems, FileLine, files::Files};
+use super::{
+    ConfigFolder, ConfigProblem, ConfigProblems, FileLine,
+    files::{self, Files},
+};
 use crate::Specs;
 
 /// Refuses a reading that looks like an accident: an editor that truncated a file, a full disk, a
@@ -15,7 +18,8 @@ pub(super) fn check(
     new: &ConfigFolder,
     files: &Files,
 ) -> Result<(), ConfigProblems> {
-    if new.places.is_empty() && !old.places.is_empty() {
+    let is_empty = |it: &ConfigFolder| it.places.values().all(|it| files::is_generated(&it.path));
+    if is_empty(new) && !is_empty(old) {
         let message = "holds no manifest any more, which is taken for an accident";
         return Err(FileLine::file(&new.root).problem(message).into());
     }
@@ -37,8 +41,15 @@ pub(super) fn check(
     }
 }
 
-/// Whether going from `old` to `new` takes a set off a cluster.
+/// Whether going from `old` to `new` takes a set off a cluster, or may.
 pub(super) fn removes_a_target(old: &Specs, new: &Specs) -> bool {
+    if old
+        .generators
+        .keys()
+        .any(|key| !new.generators.contains_key(key))
+    {
+        return true;
+    }
     let mut running = old.sets.iter().filter(|(_, set)| !set.is_deleting());
     running.any(|(key, before)| {
         let Some(after) = new.sets.get(key) else {
@@ -54,12 +65,18 @@ pub(super) fn removes_a_target(old: &Specs, new: &Specs) -> bool {
 }
 
 /// The specs to publish for `read`: generations count on from `old`, what is unchanged is shared
-/// with it, and a set that has left the folder stays as one that is being deleted.
+/// with it, and a set that has left the folder stays as one that is being deleted. A generated
+/// one does not: its generator would have said so in its file.
 pub(super) fn follow(old: &Specs, read: &Specs, now: Timestamp) -> Specs {
     let mut next = read.clone();
     count_generations(&old.sets, &mut next.sets);
     count_generations(&old.clusters, &mut next.clusters);
-    for (key, set) in &old.sets {
+    for (key, generator) in &mut next.generators {
+        if let (Some(Ok(before)), Ok(generator)) = (old.generators.get(key), generator) {
+            count_generation(before, generator);
+        }
+    }
+    for (key, set) in old.sets.iter().filter(|(_, it)| it.generated().is_none()) {
         next.sets.entry(key.clone()).or_insert_with(|| {
             let mut set = Arc::clone(set);
             if !set.is_deleting() {
@@ -82,12 +99,15 @@ type ByKey<T> = BTreeMap<NamespacedName, Arc<T>>;
 fn count_generations<S: Clone + Eq>(old: &ByKey<Resource<S>>, new: &mut ByKey<Resource<S>>) {
     for (key, object) in new {
         if let Some(before) = old.get(key) {
-            let changed =
-                before.spec != object.spec || before.metadata.deletion_timestamp.is_some();
-            Arc::make_mut(object).metadata.generation =
-                before.metadata.generation + i64::from(changed);
+            count_generation(before, object);
         }
     }
+}
+
+fn count_generation<S: Clone + Eq>(before: &Resource<S>, object: &mut Arc<Resource<S>>) {
+    let changed = before.spec != object.spec
+        || before.metadata.deletion_timestamp != object.metadata.deletion_timestamp;
+    Arc::make_mut(object).metadata.generation = before.metadata.generation + i64::from(changed);
 }
 
 fn share<T: Eq>(old: &ByKey<T>, new: &mut ByKey<T>) {

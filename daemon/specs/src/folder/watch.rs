@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    fs,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -145,7 +146,10 @@ impl Reloader {
             .any(|(key, set)| has_departed(key, set))
         {
             let mut next = self.current.clone();
-            next.sets.retain(|key, set| !has_departed(key, set));
+            for (key, _) in next.sets.extract_if(.., |key, set| has_departed(key, set)) {
+                // If that fails, the set only leaves once more.
+                let _ = fs::remove_file(files::generated_file(&self.good.root, &key));
+            }
             self.publish(next);
         }
     }

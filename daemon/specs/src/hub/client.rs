@@ -5,7 +5,10 @@ use std::{fmt, time::Duration};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use kube::{
     Api, Client,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
+    api::{
+        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
+        PostParams, Preconditions,
+    },
 };
 use lockstep_api::{API_VERSION, GROUP, NamespacedName, ResourceSpec, VERSION};
 use serde::{Serialize, de::IgnoredAny};
@@ -174,6 +177,48 @@ impl Hub {
         request(format!("change {} {key}", S::KIND), call)
             .await
             .map(drop)
+    }
+
+    /// Creates an object, or replaces the one whose resource version `manifest` has.
+    pub(crate) async fn put<S: ResourceSpec>(
+        &self,
+        key: &NamespacedName,
+        manifest: Value,
+    ) -> Result<(), HubError> {
+        let (api, action) = (
+            self.api::<S>(Some(&key.namespace)),
+            format!("write {} {key}", S::KIND),
+        );
+        let object: DynamicObject =
+            serde_json::from_value(manifest).map_err(|it| HubError::new(&action, it))?;
+        let params = PostParams {
+            field_manager: Some(MANAGER.into()),
+            ..PostParams::default()
+        };
+        match object.metadata.resource_version {
+            Some(_) => request(action, api.replace(&key.name, &params, &object)).await,
+            None => request(action, api.create(&params, &object)).await,
+        }
+        .map(drop)
+    }
+
+    /// Deletes an object, if it still has this UID.
+    pub(crate) async fn delete<S: ResourceSpec>(
+        &self,
+        key: &NamespacedName,
+        uid: Option<String>,
+    ) -> Result<(), HubError> {
+        let params = DeleteParams::default().preconditions(Preconditions {
+            uid,
+            resource_version: None,
+        });
+        let api = self.api::<S>(Some(&key.namespace));
+        request(
+            format!("delete {} {key}", S::KIND),
+            api.delete(&key.name, &params),
+        )
+        .await
+        .map(drop)
     }
 
     /// Replaces the status of an object, if this field of its metadata still has this value.

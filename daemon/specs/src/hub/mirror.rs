@@ -1,23 +1,26 @@
-//! The hub's sets and clusters, as its watches tell them.
+//! The hub's sets, clusters and generators, as its watches tell them.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use kube::{ResourceExt, api::DynamicObject, runtime::watcher::Event};
 use lockstep_api::{
-    FieldError, NamespacedName, Reason, Resource, ResourceSpec, RootSyncSetSpec, TargetClusterSpec,
+    FieldError, NamespacedName, Reason, Resource, ResourceSpec, RootSyncSetSpec, SetGeneratorSpec,
+    TargetClusterSpec,
 };
 use serde::Deserialize;
 
 use super::{SHARD_LABEL, client::to_json};
 use crate::SpecRefusal;
 
-/// Every set and cluster on the hub.
+/// Every set, cluster and generator on the hub.
 #[derive(Debug, Default)]
 pub struct HubMirror {
     /// The RootSyncSets.
     pub sets: HubObjects<RootSyncSetSpec>,
     /// The TargetClusters.
     pub clusters: HubObjects<TargetClusterSpec>,
+    /// The SetGenerators. A hub need not have their CRD.
+    pub generators: HubObjects<SetGeneratorSpec>,
 }
 
 /// One object as the hub has it.

@@ -77,7 +77,12 @@ impl ReferencedData {
             .clusters
             .values()
             .filter_map(|it| references::of_cluster(it));
-        let wanted: BTreeSet<_> = of_sets.chain(of_clusters).collect();
+        let of_generators = specs
+            .generators
+            .values()
+            .flatten()
+            .flat_map(|it| references::of_generator(it));
+        let wanted: BTreeSet<_> = of_sets.chain(of_clusters).chain(of_generators).collect();
         self.held.retain(|reference, _| wanted.contains(reference));
         let is_due = |it: &Reference| self.held.get(it).is_none_or(|held| !held.is_current);
         let due: Vec<_> = wanted.into_iter().filter(is_due).collect();

@@ -16,7 +16,8 @@ use kube::{
     },
 };
 use lockstep_api::{
-    DataKind, NamespacedName, Resource, ResourceSpec, RootSyncSetSpec, TargetClusterSpec,
+    DataKind, NamespacedName, Resource, ResourceSpec, RootSyncSetSpec, SetGeneratorSpec,
+    TargetClusterSpec,
 };
 use lockstep_model::causes;
 use serde::de::DeserializeOwned;
@@ -40,6 +41,7 @@ const BATCH: usize = 1024;
 enum Change {
     Set(Event<DynamicObject>),
     Cluster(Event<DynamicObject>),
+    Generator(Event<DynamicObject>),
     Data(DataKind, Event<ObjectVersion>),
 }
 
@@ -98,6 +100,10 @@ impl HubWatcher<'_> {
                     self.mirror
                         .send_modify(|it| is_news |= it.clusters.take(event));
                 }
+                Change::Generator(event) => {
+                    self.mirror
+                        .send_modify(|it| is_news |= it.generators.take(event));
+                }
                 Change::Data(kind, event) => is_news |= referenced.take(kind, event),
             }
         }
@@ -131,6 +137,14 @@ impl HubWatcher<'_> {
                 Err(refusal) => drop(specs.refused_sets.insert(row.key.clone(), refusal)),
             }
         }
+        // With a foreground deletion, its sets go before it does.
+        let generators = mirror
+            .generators
+            .iter()
+            .filter(|row| row.shard.as_deref() == self.shard && !row.is_deleting);
+        specs
+            .generators
+            .extend(generators.map(|row| (row.key.clone(), row.parsed.clone())));
         let clusters = mirror.clusters.iter();
         specs
             .clusters
@@ -152,6 +166,11 @@ fn changes(hub: &Hub) -> stream::SelectAll<BoxStream<'static, Change>> {
             TargetClusterSpec::KIND,
             hub.api::<TargetClusterSpec>(None),
             Change::Cluster,
+        ),
+        events(
+            SetGeneratorSpec::KIND,
+            hub.api::<SetGeneratorSpec>(None),
+            Change::Generator,
         ),
         events("Secret", secrets, |event| {
             Change::Data(DataKind::Secret, versions_only(event))

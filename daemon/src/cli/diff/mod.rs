@@ -1,13 +1,12 @@
 //! `lockstep diff`: what a sync would change, on one cluster or across a fleet.
 
-mod findings;
 mod fleet;
-mod markdown;
 mod text;
 
 use std::path::PathBuf;
 
-use self::findings::{ClusterDiff, FleetDiff};
+use lockstep_review::diff::{ClusterDiff, FleetDiff, markdown};
+
 use super::{
     Error, Exit,
     allow::AllowArgs,
@@ -111,10 +110,9 @@ async fn print(args: &Args) -> Result<Exit, Error> {
         Format::Text => text::print(&diff, args.location.is_none())?,
         Format::Markdown => output::print(markdown::comment(&diff, args.max_size))?,
     }
-    let findings = || diff.groups.iter().map(|group| &group.findings);
-    Ok(if findings().any(|it| !it.errors.is_empty()) {
+    Ok(if diff.any(|it| !it.errors.is_empty()) {
         Exit::BadInput
-    } else if findings().any(ClusterDiff::differs) {
+    } else if diff.any(ClusterDiff::differs) {
         Exit::Failed
     } else {
         Exit::Done

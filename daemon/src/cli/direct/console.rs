@@ -5,13 +5,11 @@ use std::time::Duration;
 use lockstep_model::HealthSummary;
 use lockstep_release::DeployListener;
 use lockstep_render::Secrets;
+use lockstep_review::diff::wording::Wording;
 use lockstep_status::explain::counted;
 use lockstep_sync::{Report, Target};
 
-use super::{
-    progress::Bar,
-    tell::{self, Wording},
-};
+use super::{progress::Bar, tell};
 use crate::cli::{Error, output};
 
 /// Draws progress bars, and prints each report as it comes.

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, fmt::Display};
 use anstyle::{AnsiColor, Style};
 use lockstep_release::{FailureCause, PlanStopped};
 use lockstep_render::Secrets;
-use lockstep_sync::{Action, Hold, ObjectOutcome, Reason, Report};
+use lockstep_review::diff::wording::{Wording, tally, unrestored, why_held};
+use lockstep_sync::{Action, ObjectOutcome, Reason, Report};
 
 use crate::cli::{Error, Exit, output, signal, table::Cell};
 
@@ -17,31 +18,6 @@ pub fn style(action: Action) -> Style {
         Action::Pruned => AnsiColor::Red.on_default(),
         Action::Released | Action::Kept => AnsiColor::Cyan.on_default(),
         Action::Unchanged => Style::new(),
-    }
-}
-
-/// How a command words what it did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Wording {
-    Applied,
-    DryRun,
-    Deleted,
-}
-
-impl Wording {
-    fn word(self, action: Action) -> &'static str {
-        match (self, action) {
-            (Self::Deleted, Action::Pruned) => "deleted",
-            _ => action.as_str(),
-        }
-    }
-
-    fn suffix(self) -> &'static str {
-        if self == Self::DryRun {
-            " (server dry run)"
-        } else {
-            ""
-        }
     }
 }
 
@@ -68,21 +44,6 @@ pub fn outcomes(report: &Report, wording: Wording) -> Result<(), Error> {
         ));
     }
     Ok(())
-}
-
-/// How many objects met each action: `2 created, 1 pruned`.
-pub fn tally<'a>(
-    outcomes: impl IntoIterator<Item = &'a ObjectOutcome>,
-    wording: Wording,
-) -> String {
-    let mut counts = BTreeMap::<_, usize>::new();
-    for outcome in outcomes {
-        *counts.entry(outcome.action).or_default() += 1;
-    }
-    let words = counts
-        .iter()
-        .map(|(action, count)| format!("{count} {}", wording.word(*action)));
-    words.collect::<Vec<_>>().join(", ")
 }
 
 /// Text from a cluster, with no secret in it and nothing that steers a terminal.
@@ -115,21 +76,6 @@ fn relocations(outcomes: &[ObjectOutcome]) -> impl Iterator<Item = String> {
         let namespace = (*created.get(&(&key.kind, &key.name))?)?;
         Some(format!("{key} is replaced by a new one in {namespace}"))
     })
-}
-
-/// The members that cannot be restored: those that were `deleted`, or those that were changed. Only
-/// the first are errors, as a change that cannot be compared may be harmless.
-pub fn unrestored(report: &Report, deleted: bool) -> impl Iterator<Item = String> {
-    let drift = report.not_reproducible.iter();
-    drift.filter(move |it| it.deleted == deleted).map(|drift| {
-        format!("{drift}, and stays so until the source changes: its manifest differs from one build to the next")
-    })
-}
-
-/// The sentence that says why a prune is held.
-pub fn why_held(hold: &Hold) -> String {
-    let causes: Vec<_> = hold.causes.iter().map(ToString::to_string).collect();
-    format!("the prune is held because {}", causes.join(", and "))
 }
 
 /// Fails if a prune is held, and prints every object of it with the flag that lets it go ahead.

@@ -8,14 +8,16 @@ use futures::FutureExt;
 use lockstep_api::FleetPolicy;
 use lockstep_controller::{Controller, TriggerFiles};
 use lockstep_fetch::Fetcher;
+use lockstep_generator::Generators;
 use lockstep_metrics::Metrics;
 use lockstep_release::{BuildOptions, ReleaseBuilder, SealingKey};
+use lockstep_review::Reviewer;
 use lockstep_serve::{
     http::ServeArgs,
     notify::{Notifier, NotifyArgs},
     webhooks::WebhookArgs,
 };
-use lockstep_specs::{ConfigFolder, Rules};
+use lockstep_specs::{ConfigFolder, Rules, SpecLocation};
 use lockstep_status::StatusStore;
 use lockstep_sync::{Policy, ShortDigest};
 use tokio::sync::watch;
@@ -30,7 +32,7 @@ use super::{Error, health::HealthRulesArgs, input::CacheArgs, signal::on_signal}
   lockstep run --hub --require-service-account")]
 #[command(group = clap::ArgGroup::new("specs").args(["config", "hub"]).required(true))]
 pub struct Args {
-    /// Read RootSyncSets, TargetClusters, Secrets and ConfigMaps from this folder, and reload them
+    /// Read RootSyncSets, TargetClusters, SetGenerators, Secrets and ConfigMaps from this folder, and reload them
     #[arg(long, value_name = "DIR")]
     config: Option<PathBuf>,
 
@@ -84,7 +86,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
         status: status.clone(),
         metrics: metrics.clone(),
     };
-    let reconcile = async |specs: watch::Receiver<_>, key, permit| {
+    let reconcile = async |specs: watch::Receiver<_>, location, key, permit| {
         let controller = Controller {
             status: status.clone(),
             metrics: metrics.clone(),
@@ -95,7 +97,27 @@ pub async fn run(args: Args) -> Result<(), Error> {
             permit,
             trigger_files: args.trigger_files(),
         };
+        let dashboard = args
+            .notify
+            .dashboard_url
+            .as_ref()
+            .map(|it| it.as_str().trim_end_matches('/').to_owned());
+        let generators = Generators {
+            fetcher: fetcher.clone(),
+            status: status.clone(),
+            location,
+            dashboard: dashboard.clone(),
+        };
+        let reviewer = Reviewer {
+            fetcher: fetcher.clone(),
+            build: args.build.clone(),
+            policy: policy.clone(),
+            status: status.clone(),
+            dashboard,
+        };
         tokio::join!(
+            shutdown.run_until_cancelled(generators.run(specs.clone())),
+            shutdown.run_until_cancelled(reviewer.run(specs.clone())),
             notifier.run(specs.clone(), &shutdown),
             controller.run(specs, shutdown.clone())
         );
@@ -106,14 +128,15 @@ pub async fn run(args: Args) -> Result<(), Error> {
     };
     let work = if let Some(folder) = &args.config {
         let config = ConfigFolder::load(folder).map_err(Error::bad_input)?;
-        if config.specs().sets.is_empty() {
+        if config.specs().sets.is_empty() && config.specs().generators.is_empty() {
             tracing::warn!(folder = %folder.display(), "the configuration has no RootSyncSet yet");
         }
         let views = status.clone();
         let config = config.watch(rules, move |set| views.set(set).is_some());
         let key = SealingKey::from_file(&args.key_file()?).map_err(Error::bad_input)?;
         metrics.set_leader(true);
-        async move { reconcile(config.specs(), key, None).await }.boxed_local()
+        let location = SpecLocation::Folder(folder.clone());
+        async move { reconcile(config.specs(), location, key, None).await }.boxed_local()
     } else {
         let replica = args
             .on_hub

@@ -121,13 +121,22 @@ impl StatusSnapshot {
     fn to_json(&self) -> Value {
         match self {
             Self::One(set) => set.object.clone(),
-            Self::All(Listing { sets, problems }) => {
-                let items: Vec<_> = sets.iter().map(|set| &set.object).collect();
-                if problems.is_empty() {
-                    json!({ "items": items })
-                } else {
-                    json!({ "items": items, "problems": problems })
+            Self::All(Listing {
+                sets,
+                generators,
+                problems,
+            }) => {
+                let mut list =
+                    json!({ "items": sets.iter().map(|set| &set.object).collect::<Vec<_>>() });
+                for (field, items) in [
+                    ("generators", json!(generators)),
+                    ("problems", json!(problems)),
+                ] {
+                    if items != json!([]) {
+                        list[field] = items;
+                    }
                 }
+                list
             }
         }
     }

@@ -9,7 +9,7 @@ use lockstep_status::explain::{self, SetSummary, Tone};
 
 use super::rollout;
 use crate::cli::{
-    reports::{Listing, SetReport},
+    reports::{GeneratorReport, Listing, SetReport},
     table::{Cell, Table},
 };
 
@@ -27,10 +27,36 @@ pub(super) struct Explanation<'a> {
 
 impl fmt::Display for Overview<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Listing { sets, problems } = self.listing;
+        let Listing {
+            sets,
+            generators,
+            problems,
+        } = self.listing;
         for problem in problems {
             let label = Cell::toned("configuration refused:", Tone::Bad);
             writeln!(f, "{label} {}\n", Cell::plain(problem))?;
+        }
+        if !generators.is_empty() {
+            let rows = generators
+                .iter()
+                .map(|GeneratorReport { metadata, status }| {
+                    let (reason, message) = status.why();
+                    [
+                        Cell::plain(&metadata.namespace),
+                        Cell::plain(&metadata.name),
+                        Cell::toned(reason, Tone::of_generator(status)),
+                        Cell::plain(status.sets),
+                        Cell::plain(if status.is_ready() { "" } else { message }),
+                    ]
+                });
+            writeln!(
+                f,
+                "{}",
+                Table::new(
+                    ["NAMESPACE", "GENERATOR", "STATUS", "SETS", "MESSAGE"],
+                    rows
+                )
+            )?;
         }
         if sets.is_empty() {
             return writeln!(f, "There are no sets.");

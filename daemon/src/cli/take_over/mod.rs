@@ -5,12 +5,13 @@
 mod old_tool;
 mod target;
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use futures::{StreamExt as _, TryStreamExt as _, stream};
-use lockstep_api::{IMPORTED_FROM, RootSyncSet};
+use lockstep_api::{IMPORTED_FROM, NamespacedName, RootSyncSet};
 use lockstep_import::OldName;
 use lockstep_release::{BuildOptions, ReleaseBuilder, release_id};
+use lockstep_review::diff::PARALLEL;
 use lockstep_specs::Edit;
 use serde_json::Value;
 
@@ -19,7 +20,7 @@ use super::{
     Error, Exit,
     allow::AllowArgs,
     direct::SetName,
-    fleet::{Fleet, PARALLEL},
+    fleet::Fleet,
     input::{CacheArgs, SourceArgs},
     kube::KubeArgs,
     output,
@@ -137,6 +138,17 @@ pub async fn run(args: &Args) -> Result<(), Error> {
         }
     }
     old.let_go(true).await?;
+    let generators: BTreeSet<_> = sets
+        .iter()
+        .filter_map(|it| Some(it.generated()?.generator))
+        .collect();
+    for name in generators {
+        let key = NamespacedName::new(&fleet.key.namespace, name);
+        fleet
+            .location
+            .edit_generator(&key, &Edit::template("shadow", Value::Null))
+            .await?;
+    }
     edit(&fleet, &sets, Edit::spec("shadow", Value::Null)).await?;
     sets.iter()
         .try_for_each(|set| output::print_line(format_args!("set {} has taken over", set.key())))

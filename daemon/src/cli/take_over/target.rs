@@ -7,16 +7,12 @@ use lockstep_api::{FleetPolicy, NamespacedName, RootSyncSet, listed};
 use lockstep_import::{OldName, trackers};
 use lockstep_model::{ObjectKey, Policy};
 use lockstep_release::{Comparison, Deployer, ReleaseBuilder, set_id};
+use lockstep_review::diff::{Inputs, PARALLEL};
 use lockstep_specs::SelectedCluster;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::cli::{
-    Error,
-    direct::tell,
-    fleet::{Fleet, Inputs, PARALLEL},
-    output,
-};
+use crate::cli::{Error, direct::tell, fleet::Fleet, output};
 
 pub(super) struct Target {
     pub(super) set: NamespacedName,
@@ -34,7 +30,7 @@ impl Target {
     pub(super) async fn compare(
         fleet: &Fleet,
         builder: &ReleaseBuilder,
-        files @ (set, _): (&RootSyncSet, &Inputs),
+        (set, inputs): (&RootSyncSet, &Inputs),
         SelectedCluster {
             cluster: spec,
             granted_as,
@@ -42,7 +38,9 @@ impl Target {
         old: &[OldName],
     ) -> Result<Self, Error> {
         let (name, cluster) = (&spec.metadata.name, fleet.connect(spec).await?);
-        let built = fleet.build(builder, files, spec, Some(&cluster)).await?;
+        let built = inputs
+            .build(builder, (set, &fleet.specs.data), spec, Some(&cluster))
+            .await?;
         let policy = set.policy(
             name,
             granted_as,

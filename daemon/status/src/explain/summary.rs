@@ -1,6 +1,6 @@
 //! A whole set in one word.
 
-use lockstep_api::{ConditionType, Phase, Reason, RootSyncSetStatus};
+use lockstep_api::{ConditionType, Phase, Reason, RootSyncSetStatus, SetGeneratorStatus};
 use lockstep_model::CheckState;
 
 /// How much attention something needs, the most first.
@@ -19,6 +19,16 @@ pub enum Tone {
 }
 
 impl Tone {
+    /// That of a generator.
+    pub fn of_generator(status: &SetGeneratorStatus) -> Self {
+        match status.why().0.parse() {
+            Ok(Reason::Generated) => Self::Good,
+            Ok(Reason::Pending | Reason::NotObserved) => Self::Busy,
+            Ok(Reason::PruneHeld) => Self::Warning,
+            _ => Self::Bad,
+        }
+    }
+
     /// The tone of a target in this phase.
     pub fn of(phase: Phase) -> Self {
         match phase {

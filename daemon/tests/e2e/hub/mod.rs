@@ -4,6 +4,7 @@ mod clusters;
 mod commands;
 mod credentials;
 mod definitions;
+mod generators;
 mod inventories;
 mod plans;
 mod preview;

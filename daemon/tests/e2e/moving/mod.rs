@@ -8,6 +8,7 @@ mod flux_build;
 mod flux_cluster;
 mod helm;
 mod import_files;
+mod import_generators;
 mod letting_go;
 mod shadow;
 

@@ -2,7 +2,9 @@
 
 use std::{fs, time::Duration};
 
-use lockstep_metrics::{ClusterSample, Fleet, Metrics, SetSample, TargetSample, WaveSample};
+use lockstep_metrics::{
+    ClusterSample, Fleet, GeneratorSample, Metrics, SetSample, TargetSample, WaveSample,
+};
 use regex::Regex;
 
 use super::{listed, page, table};
@@ -47,6 +49,7 @@ fn scrape() -> String {
         }],
         targets: vec![TargetSample::default()],
         clusters: vec![ClusterSample::default()],
+        generators: vec![GeneratorSample::default()],
         config_problems: 0,
     })
 }

@@ -140,6 +140,10 @@ impl Response {
         self.inner.url()
     }
 
+    pub(crate) fn headers(&self) -> &HeaderMap {
+        self.inner.headers()
+    }
+
     pub(crate) fn header(&self, name: impl header::AsHeaderName) -> Option<&str> {
         self.inner.headers().get(name)?.to_str().ok()
     }

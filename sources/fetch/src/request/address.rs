@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// A repository as someone else names it: by any of its URLs, or by its path on an unknown host.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RepositoryId {
     host: Option<String>,
     /// Only for HTTP, since the same repository has another port for SSH.
@@ -41,7 +41,15 @@ impl RepositoryId {
         fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
             a.zip(b).is_none_or(|(a, b)| a == b)
         }
-        let own = match source {
+        let own = Self::of_source(source);
+        own.path == self.path
+            && agree(own.host.as_ref(), self.host.as_ref())
+            && agree(own.port, self.port)
+    }
+
+    /// The repository of `source`.
+    pub fn of_source(source: &Source) -> Self {
+        match source {
             Source::Git { url, .. } => Self::of_git(url),
             Source::Oci { url, .. } | Source::Image { url, .. } => Self::of_oci(url),
             Source::Helm {
@@ -55,10 +63,12 @@ impl RepositoryId {
                 ..
             } => Self::of_oci(&url.below(name)),
             Source::Directory { path } => Self::new(Some(""), None, &path.to_string_lossy()),
-        };
-        own.path == self.path
-            && agree(own.host.as_ref(), self.host.as_ref())
-            && agree(own.port, self.port)
+        }
+    }
+
+    /// Whether `other` is at the same host and port.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        (&self.host, self.port) == (&other.host, other.port)
     }
 
     fn new(host: Option<&str>, port: Option<u16>, path: &str) -> Self {

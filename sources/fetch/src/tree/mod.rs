@@ -1,6 +1,7 @@
 //! An immutable file tree in which no path and no link leads outside.
 
 mod builder;
+mod merge;
 mod node;
 mod spool;
 
@@ -11,6 +12,7 @@ use sha2::{Digest, Sha256};
 pub use self::node::{ContentId, Entry};
 pub(crate) use self::{
     builder::{HashingReader, TreeBuilder, components},
+    merge::merge,
     node::{ContentKey, Node},
 };
 use self::{node::Children, spool::Spool};

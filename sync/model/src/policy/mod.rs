@@ -26,6 +26,8 @@ pub struct Policy {
     pub namespace: String,
     /// Whether to create that namespace when it is missing. It never becomes a member.
     pub create_namespace: bool,
+    /// Whether that namespace is made for this set alone, and goes with it.
+    pub temporary_namespace: bool,
     /// Which objects the set may hold.
     pub scope: Scope,
     /// Every object must match, and only matching objects are pruned.
@@ -69,6 +71,7 @@ impl Default for Policy {
         Self {
             namespace: "default".to_owned(),
             create_namespace: false,
+            temporary_namespace: false,
             scope: Scope::default(),
             selector: Selector::default(),
             account: None,

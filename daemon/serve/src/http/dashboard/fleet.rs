@@ -12,6 +12,7 @@ use maud::{Markup, html};
 
 use super::{
     frame::Page,
+    generators,
     grid::{Grid, Row},
     parts::{self, PHASES},
     query::PageQuery,
@@ -49,6 +50,7 @@ pub(super) fn page(
                 (grid.render(query, now))
             }
         }
+        (generators::card(store))
     };
     let targets = sets.iter().flat_map(|set| &set.targets);
     let title = match targets

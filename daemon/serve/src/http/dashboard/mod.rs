@@ -5,10 +5,12 @@
 
 mod fleet;
 mod frame;
+mod generators;
 mod grid;
 mod parts;
 mod plans;
 mod query;
+mod reviews;
 mod rollout;
 mod session;
 mod set;
@@ -55,6 +57,10 @@ pub(super) fn routes(app: &App) -> Router<App> {
             "/sets/{namespace}/{name}/clusters/{cluster}",
             get(target_page),
         )
+        .route(
+            "/sets/{namespace}/{name}/reviews/{number}",
+            get(review_page),
+        )
         .fallback(async || missing("There is no such page."))
         .layer(middleware::from_fn_with_state(
             app.clone(),
@@ -98,7 +104,9 @@ async fn set_page(
     Query(query): Query<PageQuery>,
 ) -> Response {
     blocking(move || match app.store.set(&key) {
-        Some(view) => set::page(&view, &query, Timestamp::now()).into_response(),
+        Some(view) => {
+            set::page(&view, &app.store.reviews(&key), &query, Timestamp::now()).into_response()
+        }
         None => missing(&format!("There is no set {key}.")),
     })
     .await
@@ -121,6 +129,19 @@ async fn target_page(
         page.unwrap_or_else(|| missing(&format!("There is no set {key} on a cluster {cluster}.")))
     })
     .await
+}
+
+async fn review_page(
+    State(app): State<App>,
+    Path((namespace, name, number)): Path<(String, String, u64)>,
+) -> Response {
+    let key = NamespacedName::new(namespace, name);
+    match app.store.reviews(&key).by_number.get(&number) {
+        Some(review) => reviews::page(&key, (number, review), app.token.is_some()).into_response(),
+        None => missing(&format!(
+            "No open pull request {number} changes the set {key}."
+        )),
+    }
 }
 
 fn missing(why: &str) -> Response {

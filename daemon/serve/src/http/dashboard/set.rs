@@ -5,16 +5,24 @@ use lockstep_api::{
     ConditionType, GitRef, OciRef, PastReleaseOutcome, SetView, Source, SourceLocation, TargetView,
 };
 use lockstep_fetch::redact_url;
-use lockstep_status::explain::{self, SetSummary, Tone};
+use lockstep_status::{
+    ReviewsView,
+    explain::{self, SetSummary, Tone},
+};
 use maud::{Markup, html};
 
-use super::{frame::Page, parts, plans, query::PageQuery, rollout};
+use super::{frame::Page, parts, plans, query::PageQuery, reviews, rollout};
 
 const TARGETS: usize = 50;
 /// Each cluster's held prune has its own id. Beyond these, the clusters' own pages show them.
 const HOLDS: usize = 3;
 
-pub(super) fn page(view: &SetView, query: &PageQuery, now: Timestamp) -> Page {
+pub(super) fn page(
+    view: &SetView,
+    reviews: &ReviewsView,
+    query: &PageQuery,
+    now: Timestamp,
+) -> Page {
     let status = view.status();
     let summary = SetSummary::of(&status);
     let counts = view.aggregated();
@@ -38,6 +46,7 @@ pub(super) fn page(view: &SetView, query: &PageQuery, now: Timestamp) -> Page {
             (rollout::waves(view, now))
             (rollout::releases(view))
             (targets(view, query, now))
+            @if set.spec.review.is_some() { (reviews::card(&view.key, reviews)) }
             div.pair { (history(view, now)) (plans::card(&set.spec.plans, &status.plans)) }
         }
     };

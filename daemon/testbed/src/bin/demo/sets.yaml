@@ -8,6 +8,7 @@ spec:
     git: {url: "REPOSITORY"}
     interval: 1s
   build:
+    path: shop
     images:
       - name: web
         newName: "IMAGE"
@@ -35,6 +36,7 @@ metadata:
 spec:
   source:
     follow: {set: staging}
+  build: {path: shop}
   clusters: {selector: {matchLabels: {env: prod}}}
   apply: {namespace: shop, createNamespace: true}
   rollout:

@@ -68,7 +68,7 @@ impl Stage {
         let traffic = Traffic::start(clusters.collect(), SHOP, FAULTY).await;
         let repository = Repository::start();
         repository
-            .write("shop.yaml", include_str!("shop.yaml"))
+            .write("shop/shop.yaml", include_str!("shop.yaml"))
             .commit("Open the shop");
         let launch = Launch::new(lockstep())
             .arg("--hub")

@@ -2,7 +2,11 @@
 
 use std::{path::PathBuf, time::Instant};
 
-use lockstep_testbed::{Cluster, Run, condition, eventually, manifest::image, tool};
+use lockstep_testbed::{
+    Cluster, Run, condition, eventually,
+    manifest::{config_map, image},
+    tool,
+};
 use serde_json::Value;
 
 use crate::stage::{FAULTY, SHOP, Spoke, Stage, lockstep};
@@ -20,7 +24,38 @@ pub async fn tell(stage: &Stage) {
     roll_out(stage, "1.3.0").await;
     show_lockstep(stage, &["history", "staging"]).await;
 
+    generate(stage).await;
     invite(stage);
+}
+
+async fn generate(stage: &Stage) {
+    heading("A generator makes a set of each folder, and a new folder needs only a commit");
+    let add = |name| {
+        let settings = config_map(SHOP, name, "1");
+        stage
+            .repository
+            .write(format!("tools/{name}/settings.json"), settings.to_string())
+            .commit(name);
+        println!("Committed the folder tools/{name}.");
+    };
+    add("backup");
+    let generator = include_str!("generator.yaml").replace("REPOSITORY", &stage.repository.url());
+    println!("\n{generator}");
+    show(
+        "kubectl",
+        stage.hub.kubectl().stdin(generator),
+        &["apply", "-f", "-"],
+    )
+    .await;
+    add("search");
+    for set in ["tool-backup", "tool-search"] {
+        stage
+            .daemon
+            .wait_for_status(set, |it| condition(it, "Ready")["status"] == "True")
+            .await;
+    }
+    println!();
+    show_lockstep(stage, &["status"]).await;
 }
 
 async fn open(stage: &Stage) {
@@ -135,7 +170,7 @@ The dashboard is at {dashboard}. In another terminal:
 Push a change of your own, and watch it arrive:
 
     git clone {repository} shop && cd shop
-    $EDITOR shop.yaml && git commit -am 'Change the shop' && git push
+    $EDITOR shop/shop.yaml && git commit -am 'Change the shop' && git push
     lockstep status staging --watch
 
 Or an image:

@@ -3,45 +3,51 @@
 use lockstep_release::{Deployer, TargetRelease};
 use lockstep_sync::{Action, Diff, ObjectDiff, ObjectOutcome, Policy, SetId};
 
-use crate::cli::direct::tell::{self, Wording};
+use super::wording::{self, Wording};
 
 /// What a sync would do on one cluster. No secret is in it.
 #[derive(Debug, Default)]
-pub(super) struct ClusterDiff {
-    pub(super) patches: Vec<ObjectDiff>,
+pub struct ClusterDiff {
+    /// The objects that would be written.
+    pub patches: Vec<ObjectDiff>,
     /// The objects that are no longer declared, and those that hooks and plans would delete or spare.
-    pub(super) leavers: Vec<ObjectOutcome>,
+    pub leavers: Vec<ObjectOutcome>,
     /// Why the prune would be held. The objects are among the leavers, or are to be recreated.
-    pub(super) hold: Option<String>,
-    pub(super) warnings: Vec<String>,
-    pub(super) errors: Vec<String>,
+    pub hold: Option<String>,
+    /// What the build or the server warns of.
+    pub warnings: Vec<String>,
+    /// What would fail.
+    pub errors: Vec<String>,
+    /// Whether the build may have read a secret. Code that is not trusted can get that past every mask.
+    pub has_read_secrets: bool,
 }
 
 /// The findings of all clusters.
 #[derive(Debug)]
-pub(super) struct FleetDiff {
-    pub(super) set: SetId,
-    pub(super) revision: String,
+pub struct FleetDiff {
+    /// The set.
+    pub set: SetId,
+    /// The revision that was compared.
+    pub revision: String,
     /// Those with errors first, then those that differ.
-    pub(super) groups: Vec<Group>,
+    pub groups: Vec<Group>,
 }
 
 /// Clusters with the same findings. The lines around a change are those of the first.
 #[derive(Debug)]
-pub(super) struct Group {
-    pub(super) clusters: Vec<String>,
-    pub(super) findings: ClusterDiff,
+pub struct Group {
+    /// Their names, in order.
+    pub clusters: Vec<String>,
+    /// What they have found.
+    pub findings: ClusterDiff,
 }
 
 impl ClusterDiff {
-    pub(super) async fn of(
-        deployer: &mut Deployer,
-        release: &TargetRelease,
-        policy: &Policy,
-    ) -> Self {
+    /// Asks the server of `deployer` about `release`.
+    pub async fn of(deployer: &mut Deployer, release: &TargetRelease, policy: &Policy) -> Self {
         let Diff { report, patches } = deployer.diff(release, policy).await;
         let secrets = &release.objects.secrets;
-        let [changed, deleted] = [false, true].map(|it| tell::unrestored(&report, it).collect());
+        let [changed, deleted] = [false, true].map(|it| wording::unrestored(&report, it).collect());
         let told = |texts: Vec<String>, more: Vec<String>| {
             let texts = texts.iter().chain(&more);
             let mut texts: Vec<_> = texts.map(|text| secrets.redact(text)).collect();
@@ -58,9 +64,10 @@ impl ClusterDiff {
         });
         leavers.sort_by(|a, b| a.key.cmp(&b.key));
         Self {
+            has_read_secrets: release.has_read_secrets(),
             patches,
             leavers,
-            hold: report.hold.as_ref().map(tell::why_held),
+            hold: report.hold.as_ref().map(wording::why_held),
             warnings: told(
                 report.warnings.iter().map(ToString::to_string).collect(),
                 changed,
@@ -72,14 +79,16 @@ impl ClusterDiff {
         }
     }
 
-    pub(super) fn failed(error: String) -> Self {
+    /// For a cluster that could not be compared.
+    pub fn failed(error: String) -> Self {
         Self {
             errors: vec![error],
             ..Self::default()
         }
     }
 
-    pub(super) fn outcomes(&self) -> impl Iterator<Item = &ObjectOutcome> {
+    /// What would become of each object.
+    pub fn outcomes(&self) -> impl Iterator<Item = &ObjectOutcome> {
         self.patches
             .iter()
             .map(|patch| &patch.outcome)
@@ -87,14 +96,15 @@ impl ClusterDiff {
     }
 
     /// Whether a sync would change something, or would hold a prune.
-    pub(super) fn differs(&self) -> bool {
+    pub fn differs(&self) -> bool {
         self.hold.is_some() || self.outcomes().any(|outcome| outcome.action.is_change())
     }
 
     /// The findings in a few words, none of them a user's.
-    pub(super) fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         let parts = [
-            Some(tell::tally(self.outcomes(), Wording::Applied)).filter(|tally| !tally.is_empty()),
+            Some(wording::tally(self.outcomes(), Wording::Applied))
+                .filter(|tally| !tally.is_empty()),
             self.hold.as_ref().map(|_| "prune held".to_owned()),
             (!self.errors.is_empty())
                 .then(|| lockstep_status::explain::counted(self.errors.len(), "error")),
@@ -121,7 +131,8 @@ impl ClusterDiff {
 }
 
 impl FleetDiff {
-    pub(super) fn new(set: SetId, revision: String) -> Self {
+    /// One that has no cluster yet.
+    pub fn new(set: SetId, revision: String) -> Self {
         Self {
             set,
             revision,
@@ -130,7 +141,7 @@ impl FleetDiff {
     }
 
     /// Takes in one cluster. Only the first of a group is kept, so a fleet needs little memory.
-    pub(super) fn add(&mut self, cluster: String, mut findings: ClusterDiff) {
+    pub fn add(&mut self, cluster: String, mut findings: ClusterDiff) {
         let Some(group) = self
             .groups
             .iter_mut()
@@ -140,6 +151,8 @@ impl FleetDiff {
             self.groups.push(Group { clusters, findings });
             return self.sort();
         };
+        group.findings.has_read_secrets |= findings.has_read_secrets;
+        findings.has_read_secrets = group.findings.has_read_secrets;
         // Servers of two versions warn differently about the same change.
         findings.warnings.append(&mut group.findings.warnings);
         findings.warnings.sort();
@@ -160,8 +173,13 @@ impl FleetDiff {
             .sort_by(|a, b| (rank(a), &a.clusters).cmp(&(rank(b), &b.clusters)));
     }
 
+    /// Whether the findings of any cluster pass `test`.
+    pub fn any(&self, test: impl Fn(&ClusterDiff) -> bool) -> bool {
+        self.groups.iter().any(|group| test(&group.findings))
+    }
+
     /// How many clusters differ, in a sentence.
-    pub(super) fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         let count = |wanted: fn(&ClusterDiff) -> bool| -> usize {
             let groups = self.groups.iter().filter(|group| wanted(&group.findings));
             groups.map(|group| group.clusters.len()).sum()

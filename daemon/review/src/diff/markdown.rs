@@ -9,11 +9,11 @@ use lockstep_sync::Action;
 
 use super::{
     findings::{FleetDiff, Group},
-    text,
+    lines,
 };
 
 /// The least limit that leaves room for the heading and one group.
-pub(super) const SMALLEST: u64 = 2_000;
+pub const SMALLEST: u64 = 2_000;
 /// A group with less room than this would show next to nothing.
 const LEAST_SHARE: usize = 700;
 /// Room for the sentence that says what was left out.
@@ -21,7 +21,16 @@ const NOTICE: usize = 100;
 const LONGEST_LINE: usize = 500;
 
 /// The comment, in at most `limit` bytes.
-pub(super) fn comment(diff: &FleetDiff, limit: usize) -> String {
+pub fn comment(diff: &FleetDiff, limit: usize) -> String {
+    within(diff, limit, section)
+}
+
+/// The same with nothing but numbers and the clusters' names.
+pub(crate) fn counts(diff: &FleetDiff, limit: usize) -> String {
+    within(diff, limit, |group, _| heading(group))
+}
+
+fn within(diff: &FleetDiff, limit: usize, section: fn(&Group, usize) -> String) -> String {
     let (set, revision) = (diff.set.to_string(), short_revision(&diff.revision));
     let mut comment = format!(
         "### Lockstep diff of {} at {}\n\n{}.\n",
@@ -63,14 +72,18 @@ pub(super) fn comment(diff: &FleetDiff, limit: usize) -> String {
     comment
 }
 
-/// One group, in at most `room` bytes. What needs the most attention comes first.
-fn section(Group { clusters, findings }: &Group, room: usize) -> String {
-    let heading = format!(
+fn heading(Group { clusters, findings }: &Group) -> String {
+    format!(
         "\n**{}: {}**\n\n{}\n",
         counted(clusters.len(), "cluster"),
         findings.summary(),
         code(&listed(clusters, ", "))
-    );
+    )
+}
+
+/// One group, in at most `room` bytes. What needs the most attention comes first.
+fn section(group: &Group, room: usize) -> String {
+    let (heading, findings) = (heading(group), &group.findings);
     let mut outcomes: Vec<_> = findings.outcomes().collect();
     outcomes.sort_by_key(|outcome| !matches!(outcome.action, Action::Pruned | Action::Recreated));
     let errors = findings
@@ -82,9 +95,9 @@ fn section(Group { clusters, findings }: &Group, room: usize) -> String {
         .iter()
         .map(|warning| format!("# warning: {warning}"));
     let patches = findings.patches.iter();
-    let patches = patches.flat_map(|it| [String::new()].into_iter().chain(text::patch(it)));
+    let patches = patches.flat_map(|it| [String::new()].into_iter().chain(lines::patch(it)));
     let lines = errors
-        .chain(text::listing(findings, outcomes))
+        .chain(lines::listing(findings, outcomes))
         .chain(warnings)
         .chain(patches);
     let block = block(lines, room.saturating_sub(heading.len()));
@@ -95,7 +108,7 @@ fn section(Group { clusters, findings }: &Group, room: usize) -> String {
 fn block(mut lines: impl Iterator<Item = String>, room: usize) -> String {
     let (mut body, mut ticks, mut left_out) = (String::new(), 3, 0);
     while let Some(line) = lines.next() {
-        let line = abridged(&text::printable(&line));
+        let line = abridged(&lines::printable(&line));
         let needed = ticks.max(longest_ticks(&line) + 1);
         if body.len() + line.len() + 2 * needed + NOTICE > room {
             left_out = 1 + lines.count();
@@ -111,7 +124,7 @@ fn block(mut lines: impl Iterator<Item = String>, room: usize) -> String {
 }
 
 /// A short `text` as a span of code.
-fn code(text: &str) -> String {
+pub(crate) fn code(text: &str) -> String {
     const LONGEST: usize = 300;
     let plain = |c: char| c == ' ' || (c.is_ascii_graphic() && c != '`');
     format!("`{}`", clipped(&text.replace(|c| !plain(c), "?"), LONGEST))
@@ -137,7 +150,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::cli::diff::findings::ClusterDiff;
+    use crate::diff::findings::ClusterDiff;
 
     /// One cluster for each of `diffs`.
     fn diff(diffs: &[String]) -> FleetDiff {

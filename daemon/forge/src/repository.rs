@@ -1,19 +1,20 @@
 //! Where a forge's API is, and what it calls a repository, as far as a clone URL tells.
 
+use lockstep_api::ForgeType;
 use url::Url;
 
-/// A repository on GitHub or GitLab.
+/// A repository on a forge.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Repository {
+pub(crate) struct Repository {
     /// The web address of its forge.
     origin: Url,
     /// Such as `owner/name`.
-    pub(super) path: String,
+    pub(crate) path: String,
 }
 
 impl Repository {
     /// Reads an HTTP, SSH or scp-like URL.
-    pub(super) fn of(clone_url: &str) -> Option<Self> {
+    pub(crate) fn of(clone_url: &str) -> Option<Self> {
         let url = match clone_url.split_once(':') {
             Some((host, path)) if !path.starts_with("//") => format!("ssh://{host}/{path}"),
             _ => clone_url.to_owned(),
@@ -33,17 +34,15 @@ impl Repository {
         })
     }
 
-    pub(super) fn github_api(&self) -> String {
-        match self.origin.host_str().unwrap_or_default() {
-            "github.com" | "ssh.github.com" => "https://api.github.com".to_owned(),
-            _ => format!("{}api/v3", self.origin),
-        }
-    }
-
-    pub(super) fn gitlab_api(&self) -> String {
-        match self.origin.host_str().unwrap_or_default() {
-            "altssh.gitlab.com" => "https://gitlab.com/api/v4".to_owned(),
-            _ => format!("{}api/v4", self.origin),
+    pub(crate) fn api(&self, kind: ForgeType) -> String {
+        match (kind, self.origin.host_str().unwrap_or_default()) {
+            (ForgeType::GitHub, "github.com" | "ssh.github.com") => {
+                "https://api.github.com".to_owned()
+            }
+            (ForgeType::GitHub, _) => format!("{}api/v3", self.origin),
+            (ForgeType::GitLab, "altssh.gitlab.com") => "https://gitlab.com/api/v4".to_owned(),
+            (ForgeType::GitLab, _) => format!("{}api/v4", self.origin),
+            (ForgeType::Gitea, _) => format!("{}api/v1", self.origin),
         }
     }
 }
@@ -62,21 +61,30 @@ mod tests {
         ] {
             let repository = Repository::of(url).unwrap();
             assert_eq!(repository.path, "team/shop", "{url}");
-            assert_eq!(repository.github_api(), "https://git.example.com/api/v3");
-            assert_eq!(repository.gitlab_api(), "https://git.example.com/api/v4");
+            assert_eq!(
+                repository.api(ForgeType::GitHub),
+                "https://git.example.com/api/v3"
+            );
+            assert_eq!(
+                repository.api(ForgeType::GitLab),
+                "https://git.example.com/api/v4"
+            );
         }
     }
 
     #[test]
     fn the_public_github_has_its_api_on_another_host() {
         let repository = Repository::of("git@github.com:team/shop.git").unwrap();
-        assert_eq!(repository.github_api(), "https://api.github.com");
+        assert_eq!(repository.api(ForgeType::GitHub), "https://api.github.com");
     }
 
     #[test]
     fn gitlabs_host_for_ssh_on_port_443_has_no_api() {
         let repository = Repository::of("ssh://git@altssh.gitlab.com:443/team/shop.git").unwrap();
-        assert_eq!(repository.gitlab_api(), "https://gitlab.com/api/v4");
+        assert_eq!(
+            repository.api(ForgeType::GitLab),
+            "https://gitlab.com/api/v4"
+        );
     }
 
     #[test]

@@ -1,0 +1,12 @@
+//! A set's diff across its clusters, by their servers' dry runs.
+
+mod findings;
+pub mod lines;
+pub mod markdown;
+mod preview;
+pub mod wording;
+
+pub use self::{
+    findings::{ClusterDiff, FleetDiff, Group},
+    preview::{Inputs, PARALLEL, Preview},
+};
