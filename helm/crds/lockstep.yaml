@@ -211,10 +211,18 @@ spec:
                         type: object
                     type: object
                   serviceAccountName:
-                    description: The ServiceAccount, in `namespace`, that makes every request about the set's objects.
+                    description: The ServiceAccount that makes every request about the set's objects.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  serviceAccountNamespace:
+                    description: The namespace of that account; by default `namespace`.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  temporaryNamespace:
+                    description: 'Makes that namespace for this set alone, and refuses one that exists. With `deletionPolicy: Delete` it goes with the set, with all that is in it and without approval. It needs `scope: Namespace`.'
+                    type: boolean
                   timeout:
                     default: 5m
                     description: How long a release or a plan may take to become healthy before it has failed.
@@ -1168,6 +1176,35 @@ spec:
                   pattern: ^[^\x00-\x1f]+$
                   type: string
                 type: array
+              review:
+                description: Posts on each pull request against the followed branch what it would change.
+                properties:
+                  secretRef:
+                    description: The Secret with its `token`, and if need be `address`, `repository` and `ca.crt`.
+                    properties:
+                      name:
+                        description: The name of the Secret or ConfigMap.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  type:
+                    description: |-
+                      The kind of forge.
+                      - GitHub: GitHub, or GitHub Enterprise.
+                      - GitLab: GitLab, whose merge requests count as pull requests.
+                      - Gitea: Gitea or Forgejo.
+                    enum:
+                    - GitHub
+                    - GitLab
+                    - Gitea
+                    type: string
+                required:
+                - type
+                - secretRef
+                type: object
               rollout:
                 default:
                   onFailure: Halt
@@ -2564,6 +2601,512 @@ spec:
               version:
                 description: The cluster's Kubernetes version.
                 type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: setgenerators.lockstep.dev
+spec:
+  group: lockstep.dev
+  names:
+    categories:
+    - lockstep
+    kind: SetGenerator
+    plural: setgenerators
+    shortNames:
+    - sgen
+    singular: setgenerator
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.sets
+      name: Sets
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One RootSyncSet for each folder, file, list item or pull request.
+        properties:
+          spec:
+            description: Where the items come from, and the set that each becomes.
+            properties:
+              approvedRemoval:
+                description: The id of held removals that may go ahead. `lockstep approve --generator` writes it.
+                maxLength: 1024
+                pattern: ^[^\x00-\x1f]+$
+                type: string
+              budget:
+                default: 50%
+                description: Removing more sets than this at once, and more than one, needs approval. So does removing all.
+                maximum: 4294967295
+                minimum: 0
+                pattern: ^([0-9]{1,9}|(100|[0-9]{1,2})%)$
+                x-kubernetes-int-or-string: true
+              deletionPolicy:
+                default: Orphan
+                description: |-
+                  What happens to its sets when the generator is deleted.
+                  - Orphan: They stay, and lose the set's label.
+                  - Delete: They are deleted.
+                enum:
+                - Orphan
+                - Delete
+                type: string
+              files:
+                description: Makes an item of each YAML or JSON file that matches, with its fields.
+                properties:
+                  exclude:
+                    description: Neither it nor a folder above it may match one of these.
+                    items:
+                      maxLength: 1024
+                      pattern: ^[^\x00-\x1f]+$
+                      type: string
+                    type: array
+                  include:
+                    description: A path must match one of these.
+                    items:
+                      maxLength: 1024
+                      pattern: ^[^\x00-\x1f]+$
+                      type: string
+                    type: array
+                required:
+                - include
+                type: object
+              folders:
+                description: Makes an item of each folder that matches.
+                properties:
+                  exclude:
+                    description: Neither it nor a folder above it may match one of these.
+                    items:
+                      maxLength: 1024
+                      pattern: ^[^\x00-\x1f]+$
+                      type: string
+                    type: array
+                  include:
+                    description: A path must match one of these.
+                    items:
+                      maxLength: 1024
+                      pattern: ^[^\x00-\x1f]+$
+                      type: string
+                    type: array
+                required:
+                - include
+                type: object
+              list:
+                description: The items themselves.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 5000
+                type: array
+              pullRequests:
+                description: Makes an item of each open pull request, whose set gets a temporary namespace.
+                properties:
+                  forks:
+                    default: false
+                    description: Also those from forks, whose authors need no rights in the repository.
+                    type: boolean
+                  label:
+                    description: Only those with this label; by default all.
+                    maxLength: 1024
+                    pattern: ^[^\x00-\x1f]+$
+                    type: string
+                  link:
+                    description: Where the pull request's status leads, with `${item.KEY}`; by default to the set's page.
+                    maxLength: 1024
+                    pattern: ^[^\x00-\x1f]+$
+                    type: string
+                  secretRef:
+                    description: The Secret with its `token`, and if need be `address`, `repository` and `ca.crt`.
+                    properties:
+                      name:
+                        description: The name of the Secret or ConfigMap.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  type:
+                    description: |-
+                      The kind of forge.
+                      - GitHub: GitHub, or GitHub Enterprise.
+                      - GitLab: GitLab, whose merge requests count as pull requests.
+                      - Gitea: Gitea or Forgejo.
+                    enum:
+                    - GitHub
+                    - GitLab
+                    - Gitea
+                    type: string
+                required:
+                - type
+                - secretRef
+                type: object
+              source:
+                description: Where the folders, files or pull requests are. It is also the source of a template that names none.
+                properties:
+                  directory:
+                    description: A folder on the daemon's machine.
+                    properties:
+                      path:
+                        description: The folder. With `--config`, it may be relative to this manifest or start with `~/`.
+                        maxLength: 1024
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                    required:
+                    - path
+                    type: object
+                  follow:
+                    description: Takes the newest revision and images that have passed all waves of another set.
+                    properties:
+                      promotion:
+                        default: Auto
+                        description: |-
+                          Whether what has passed there waits for `lockstep promote`.
+                          - Auto: The newest release that has passed is taken.
+                          - Manual: The release that was last promoted is taken.
+                        enum:
+                        - Auto
+                        - Manual
+                        type: string
+                      set:
+                        description: The set's name, in this set's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - set
+                    type: object
+                  git:
+                    description: A git repository. Without a branch, tag, revision, commit or semver, its default branch is followed.
+                    properties:
+                      branch:
+                        description: The branch to follow.
+                        maxLength: 1024
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                      commit:
+                        description: The commit to stay at, by all 40 digits of its hash.
+                        maxLength: 64
+                        pattern: ^[0-9a-fA-F]{40}$
+                        type: string
+                      revision:
+                        description: The branch or the tag to follow, where it is not known which it is.
+                        maxLength: 1024
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                      semver:
+                        description: Follows the tag with the highest version in this range, in Helm's syntax.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a version or a range, such as 1.2.3, 1.x, ^1.2 or '>=1.2 <2 || 3.x'
+                          rule: self.matches(r'^ *(v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)? +- +v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?|(=|!=|>=|=>|<=|=<|>|<|~>|~|\^)? *v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)(( *, *| +| *\|\| *)(v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)? +- +v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?|(=|!=|>=|=>|<=|=<|>|<|~>|~|\^)? *v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?))* *$')
+                      submodules:
+                        default: false
+                        description: Fetches submodules, and theirs. Without it, a build that reads in one fails.
+                        type: boolean
+                      tag:
+                        description: The tag to follow.
+                        maxLength: 1024
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                      tagPrefix:
+                        description: With `semver`, counts only tags that start with this, such as `shop/`.
+                        maxLength: 1024
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                      url:
+                        description: An `https://`, `http://`, `ssh://`, `git://` or `file://` URL, or `USER@HOST:PATH`.
+                        maxLength: 2048
+                        pattern: ^[^-\x00-\x20][^\x00-\x1f]*$
+                        type: string
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give at most one of branch, tag, revision, commit and semver
+                      rule: '[has(self.branch), has(self.tag), has(self.revision), has(self.commit), has(self.semver)] .filter(is_set, is_set).size() <= 1'
+                    - message: tagPrefix needs semver
+                      rule: '!has(self.tagPrefix) || has(self.semver)'
+                  helm:
+                    description: A Helm chart.
+                    properties:
+                      insecure:
+                        default: false
+                        description: Reaches an `oci://` registry over plain HTTP.
+                        type: boolean
+                      name:
+                        description: The chart's name.
+                        maxLength: 1024
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                      url:
+                        description: A chart repository (`https://`) or a registry path that holds charts (`oci://`).
+                        maxLength: 2048
+                        pattern: ^(https?|oci)://[^\x00-\x20]+$
+                        type: string
+                      version:
+                        description: An exact version, or a range in Helm's syntax. Without it, the highest release.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a version or a range, such as 1.2.3, 1.x, ^1.2 or '>=1.2 <2 || 3.x'
+                          rule: self.matches(r'^ *(v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)? +- +v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?|(=|!=|>=|=>|<=|=<|>|<|~>|~|\^)? *v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)(( *, *| +| *\|\| *)(v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)? +- +v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?|(=|!=|>=|=>|<=|=<|>|<|~>|~|\^)? *v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?))* *$')
+                    required:
+                    - url
+                    - name
+                    type: object
+                  interval:
+                    default: 15s
+                    description: How often to look for a new revision.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 5m or 1h30m
+                      rule: self.matches(r'^(([0-9]{1,6}(?:\.[0-9]{1,3})?)(ms|s|m|h))+$')
+                    - message: must be longer than zero
+                      rule: self.matches('[1-9]')
+                  oci:
+                    description: An OCI artifact. Without a tag, digest or semver, `latest` is followed.
+                    properties:
+                      digest:
+                        description: The digest of the manifest to stay at.
+                        maxLength: 71
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                      insecure:
+                        default: false
+                        description: Reaches the registry over plain HTTP.
+                        type: boolean
+                      semver:
+                        description: Follows the tag with the highest version in this range, in Helm's syntax.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a version or a range, such as 1.2.3, 1.x, ^1.2 or '>=1.2 <2 || 3.x'
+                          rule: self.matches(r'^ *(v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)? +- +v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?|(=|!=|>=|=>|<=|=<|>|<|~>|~|\^)? *v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)(( *, *| +| *\|\| *)(v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)? +- +v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?|(=|!=|>=|=>|<=|=<|>|<|~>|~|\^)? *v?([0-9]+|[xX*])(\.([0-9]+|[xX*])){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?))* *$')
+                      tag:
+                        description: The tag to follow.
+                        maxLength: 1024
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                      url:
+                        description: The repository, as `oci://HOST/NAME`.
+                        maxLength: 2048
+                        pattern: ^oci://[^/\x00-\x20]+/[^:@\x00-\x20]+$
+                        type: string
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give at most one of tag, digest and semver
+                      rule: '[has(self.tag), has(self.digest), has(self.semver)].filter(is_set, is_set).size() <= 1'
+                  secretRef:
+                    description: The Secret that holds the credentials, under the same keys as for Flux.
+                    properties:
+                      name:
+                        description: The name of the Secret or ConfigMap.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  type:
+                    description: The kind of source. With `follow` it may be left out, for the repository of that set.
+                    enum:
+                    - Git
+                    - OCI
+                    - Helm
+                    - Directory
+                    - null
+                    type: string
+                  upgradePolicy:
+                    default: Enforce
+                    description: |-
+                      Which moves within a version range are allowed. An exact version always wins.
+                      - Enforce: No downgrade, and no jump to another major version.
+                      - Ignore: Always the highest version in the range.
+                    enum:
+                    - Enforce
+                    - Ignore
+                    type: string
+                  verify:
+                    description: Builds only revisions that are signed with one of these keys.
+                    properties:
+                      secretRef:
+                        description: The Secret whose `*.pub`, `*.asc` and `*.sshpub` keys are trusted.
+                        properties:
+                          name:
+                            description: The name of the Secret or ConfigMap.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: of git, oci, helm and directory, set exactly the one that type names
+                  rule: has(self.git) == (self.?type.orValue('') == 'Git') && has(self.oci) == (self.?type.orValue('') == 'OCI') && has(self.helm) == (self.?type.orValue('') == 'Helm') && has(self.directory) == (self.?type.orValue('') == 'Directory')
+                - message: give type; or give follow, which then brings the repository, secretRef and verify of that set
+                  rule: has(self.type) || (has(self.follow) && !has(self.secretRef) && !has(self.verify))
+                - message: a Directory source takes neither secretRef nor verify
+                  rule: self.?type.orValue('') != 'Directory' || !(has(self.secretRef) || has(self.verify))
+              template:
+                description: The set for an item. `${item.KEY}` in a value stands for a field of that.
+                properties:
+                  metadata:
+                    description: Its name, labels and annotations. Its namespace is the generator's.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Its annotations.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Its labels.
+                        type: object
+                      name:
+                        description: Its name, which must differ from item to item.
+                        maxLength: 1024
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  spec:
+                    description: A RootSyncSet's spec. Here `deletionPolicy` is `Delete` by default.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - metadata
+                - spec
+                type: object
+            required:
+            - template
+            type: object
+            x-kubernetes-validations:
+            - message: give exactly one of folders, files, list and pullRequests
+              rule: '[has(self.folders), has(self.files), has(self.list), has(self.pullRequests)].filter(x, x).size() == 1'
+          status:
+            default:
+              observedGeneration: -1
+            description: What the daemon reports about a generator.
+            properties:
+              conditions:
+                description: Ready, which is true while it has exactly one set for each item.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in a sentence.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that the condition is about.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one fixed word.
+                      type: string
+                    status:
+                      description: |-
+                        Whether it holds.
+                        - True: It does.
+                        - False: It does not.
+                        - Unknown: It is not known yet.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: |-
+                        The aspect.
+                        - Applied: The wanted release is applied on every cluster.
+                        - Ready: The wanted release is healthy on every cluster; of a cluster, that it answers.
+                        - Reconciling: Work is under way, or waits for a wave or a cluster.
+                        - Stalled: Something has failed, the set is refused, or it selects no cluster.
+                        - Paused: The set or one of its clusters is paused.
+                        - PruneHeld: Deletions wait for approval.
+                        - Drifted: Objects differ from their release, and are not repaired.
+                        - ImportOutdated: The other tool's objects in the source are not those that were imported.
+                        - ImageUnavailable: The last poll of a followed image failed, so the running image stays.
+                      enum:
+                      - Applied
+                      - Ready
+                      - Reconciling
+                      - Stalled
+                      - Paused
+                      - PruneHeld
+                      - Drifted
+                      - ImportOutdated
+                      - ImageUnavailable
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              heldRemoval:
+                description: The removals that wait for approval.
+                properties:
+                  id:
+                    description: What an approval names. It changes with the sets.
+                    type: string
+                  sets:
+                    description: Their names.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - id
+                - sets
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status is about; -1 until a daemon has seen it.
+                format: int64
+                type: integer
+              sets:
+                description: How many sets it has.
+                minimum: 0
+                type: integer
             type: object
         required:
         - spec

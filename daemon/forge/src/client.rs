@@ -31,6 +31,8 @@ pub struct Forge {
     /// The last answers that had an `ETag`.
     known: HashMap<Url, (String, Page)>,
     limited_until: Option<Instant>,
+    /// The id of the token's user, once that has been asked for. It is null for a GitHub App.
+    pub(crate) own_id: Option<Value>,
 }
 
 /// The items of one answer, each cut down to what is read of it.
@@ -72,6 +74,7 @@ impl Forge {
             fetcher: fetcher.clone(),
             known: HashMap::new(),
             limited_until: None,
+            own_id: None,
         })
     }
 
@@ -157,10 +160,8 @@ impl Forge {
                     )
                 })
                 .await?;
-            // A full page that is unchanged does not tell that another now follows it.
-            let is_last = !page.has_next && page.items.len() < PAGE_SIZE;
             items.extend(page.items);
-            if is_last {
+            if !page.has_next {
                 return Ok(items);
             }
         }
@@ -185,7 +186,11 @@ impl Forge {
     ) -> Result<Page> {
         let answer = self.send(Method::GET, url, None).await?;
         if let (StatusCode::NOT_MODIFIED, Some((_, page))) = (answer.status, self.known.get(url)) {
-            return Ok(page.clone());
+            // A full page is the same when another has come to follow it.
+            return Ok(Page {
+                has_next: page.has_next || page.items.len() == PAGE_SIZE,
+                items: page.items.clone(),
+            });
         }
         let page = Page {
             items: read(body_of(&answer)?).ok_or_else(malformed)?,
@@ -213,8 +218,10 @@ fn pause(answer: &Answer) -> Option<Duration> {
         number("retry-after"),
         number("x-ratelimit-remaining") == Some(0),
     );
+    // GitHub's secondary limit may have no header.
+    let says_so = String::from_utf8_lossy(&answer.body).contains("rate limit");
     let is_limited = answer.status == StatusCode::TOO_MANY_REQUESTS
-        || (answer.status == StatusCode::FORBIDDEN && (wait.is_some() || is_used_up));
+        || (answer.status == StatusCode::FORBIDDEN && (wait.is_some() || is_used_up || says_so));
     let reset = number("x-ratelimit-reset")
         .filter(|_| is_used_up)
         .or(number("ratelimit-reset"));

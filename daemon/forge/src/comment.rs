@@ -34,8 +34,8 @@ impl Forge {
         if !found.is_empty() {
             let own = self.own_id().await?;
             found.retain(|it| match &own {
-                Some(id) => it[if is_gitlab { "author" } else { "user" }]["id"] == *id,
-                None => it["user"]["type"] == "Bot",
+                Value::Null => it["user"]["type"] == "Bot",
+                id => it[if is_gitlab { "author" } else { "user" }]["id"] == *id,
             });
         }
         let body = format!("{marker}\n{}", text.trim_end());
@@ -62,14 +62,19 @@ impl Forge {
         .map(drop)
     }
 
-    /// The user of the token. That of a GitHub App has none.
-    async fn own_id(&mut self) -> Result<Option<Value>> {
-        let answer = self
-            .send(Method::GET, &self.address.root(["user"]), None)
-            .await?;
-        if (self.address.kind, answer.status) == (ForgeType::GitHub, StatusCode::FORBIDDEN) {
-            return Ok(None);
+    async fn own_id(&mut self) -> Result<Value> {
+        if self.own_id.is_none() {
+            let answer = self
+                .send(Method::GET, &self.address.root(["user"]), None)
+                .await?;
+            let is_app =
+                (self.address.kind, answer.status) == (ForgeType::GitHub, StatusCode::FORBIDDEN);
+            self.own_id = Some(if is_app {
+                Value::Null
+            } else {
+                body_of(&answer)?["id"].take()
+            });
         }
-        Ok(body_of(&answer)?.get("id").cloned())
+        Ok(self.own_id.clone().unwrap_or_default())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lockstep_api::{ConditionType, Problem, SetGenerator, SetView};
+use lockstep_api::{ConditionType, Problem, Reason, SetGenerator, SetView};
 use lockstep_forge::{CommitState, CommitStatus, Forge};
 use lockstep_status::StatusStore;
 
@@ -20,8 +20,21 @@ impl PostedStatuses {
         (generator, expansion): (&SetGenerator, &Expansion),
         (store, dashboard): (&StatusStore, Option<&str>),
     ) -> Result<(), Problem> {
-        self.0
-            .retain(|name, _| expansion.requests.contains_key(name));
+        let gone: Vec<_> = self
+            .0
+            .extract_if(.., |name, _| !expansion.requests.contains_key(name))
+            .collect();
+        let mut outcome = Ok(());
+        for (_, last) in gone {
+            let description = "The environment has been removed.".to_owned();
+            let status = CommitStatus {
+                state: CommitState::Success,
+                description,
+                link: None,
+                ..last
+            };
+            outcome = outcome.and(forge.set_status(&status).await);
+        }
         for (name, (request, link)) in &expansion.requests {
             let wanted = &expansion.sets[name];
             let key = &wanted.key;
@@ -46,11 +59,18 @@ impl PostedStatuses {
                 },
             };
             if self.0.get(name) != Some(&status) {
-                forge.set_status(&status).await?;
-                self.0.insert(name.clone(), status);
+                match forge.set_status(&status).await {
+                    // GitLab takes none for a fork's commit.
+                    Err(problem)
+                        if !(request.is_fork && problem.reason == Reason::SourceNotFound) =>
+                    {
+                        outcome = Err(problem);
+                    }
+                    _ => drop(self.0.insert(name.clone(), status)),
+                }
             }
         }
-        Ok(())
+        outcome
     }
 }
 

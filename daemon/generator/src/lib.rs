@@ -61,7 +61,14 @@ impl Generators {
                 task.abort();
                 let _ = task.await;
                 context.status.publish_generator(&key, None);
-                if let Some(Ok(generator)) = before.generators.get(&key) {
+                let is_new = |it: &NamespacedName| {
+                    it.namespace == key.namespace && !before.generators.contains_key(it)
+                };
+                // It may only have been renamed.
+                if let (Some(Ok(generator)), false) = (
+                    before.generators.get(&key),
+                    now.generators.keys().any(is_new),
+                ) {
                     clean_up_after(generator, &now, &context.location).await;
                 }
             }

@@ -33,8 +33,6 @@ pub(crate) struct Plan<'a> {
     pub(crate) removals: Vec<(&'a Arc<RootSyncSet>, GeneratorMark)>,
     pub(crate) hold: Option<HeldRemoval>,
     pub(crate) problems: Vec<Problem>,
-    /// Whether a wanted set has yet to finish being deleted.
-    pub(crate) awaits_deletion: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -51,7 +49,6 @@ impl<'a> Plan<'a> {
         for wanted in expansion.sets.values() {
             match specs.sets.get(&wanted.key) {
                 None => additions.push(wanted),
-                Some(set) if set.is_deleting() => plan.awaits_deletion = true,
                 _ if let Some(problem) = wanted.conflict(generator, specs) => {
                     plan.problems.push(problem);
                 }
@@ -70,28 +67,35 @@ impl<'a> Plan<'a> {
         let is_environment = |mark: &GeneratorMark| {
             mark.pull_request.is_some() && generator.spec.pull_requests.is_some()
         };
-        if !plan.problems.is_empty() {
-            plan.removals.retain(|(_, mark)| is_environment(mark));
-        }
         let counted: Vec<_> = plan
             .removals
             .iter()
-            .map(|(_, mark)| mark)
-            .filter(|it| !is_environment(it))
+            .filter(|(_, mark)| !is_environment(mark))
             .collect();
-        let is_much =
-            expansion.sets.is_empty() || counted.len() > generator.spec.budget.of(count).max(1);
-        let id = hex::encode(&Sha256::digest(json!(counted).to_string())[..6]);
-        if is_much && !counted.is_empty() && generator.spec.approved_removal.as_deref() != Some(&id)
+        // Under a new name, it would lose what a person has decided.
+        let is_stopped = |it: &RootSyncSet| it.spec.paused || it.spec.pinned_release.is_some();
+        let needs_approval = expansion.sets.is_empty()
+            || counted.len() > generator.spec.budget.of(count).max(1)
+            || counted.iter().any(|(set, _)| is_stopped(set));
+        let marks: Vec<_> = counted
+            .iter()
+            .map(|(_, mark)| (&mark.set, mark.created))
+            .collect();
+        let id = hex::encode(&Sha256::digest(json!(marks).to_string())[..6]);
+        if needs_approval
+            && !marks.is_empty()
+            && generator.spec.approved_removal.as_deref() != Some(&id)
         {
             plan.hold = Some(HeldRemoval {
                 id,
-                sets: counted.iter().map(|it| it.set.clone()).collect(),
+                sets: marks.iter().map(|it| it.0.clone()).collect(),
             });
-            plan.removals.retain(|(_, mark)| is_environment(mark));
         } else {
             // Until then they would count towards the budget, and so lift the hold.
             plan.writes.extend(additions);
+        }
+        if plan.hold.is_some() || !plan.problems.is_empty() {
+            plan.removals.retain(|(_, mark)| is_environment(mark));
         }
         plan
     }

@@ -54,7 +54,7 @@ pub(crate) struct Task {
 /// How a pass has ended, unless with a problem.
 enum Outcome {
     Done,
-    Waiting(&'static str),
+    Waiting(String),
     Held(HeldRemoval),
 }
 
@@ -84,7 +84,7 @@ impl Task {
                 Some(Err(it)) => (it.generation, Err(Problem::new(it.reason, &it.message))),
                 None => (
                     self.status.observed_generation,
-                    Ok(Outcome::Waiting("it has been deleted")),
+                    Ok(Outcome::Waiting("it has been deleted".into())),
                 ),
             };
             let again = match outcome {
@@ -111,8 +111,15 @@ impl Task {
         generator: &Arc<SetGenerator>,
         specs: &Specs,
     ) -> Result<Outcome, Problem> {
+        for (set, _) in plan::owned_by(&self.key, specs) {
+            self.context
+                .location
+                .update_owner(set, generator)
+                .await
+                .map_err(|it| it.problem())?;
+        }
         let Some(listing) = self.listing(generator, specs).await? else {
-            return Ok(Outcome::Waiting("the source is being fetched"));
+            return Ok(Outcome::Waiting("the source is being fetched".into()));
         };
         let expansion = self.expand(generator, listing, specs).await?;
         let mut plan = Plan::new(generator, &expansion, specs);
@@ -120,21 +127,20 @@ impl Task {
         let puts: Vec<_> = plan
             .writes
             .iter()
-            .map(|it| context.location.put_generated(it, generator))
+            .map(|it| context.location.put_generated(it, generator, specs))
             .collect();
         let outcomes: Vec<_> = stream::iter(puts)
             .buffer_unordered(WRITES_AT_ONCE)
             .collect()
             .await;
         plan.problems.extend(
-            written
+            outcomes
                 .iter()
                 .filter_map(|it| it.as_ref().err().map(EditError::problem)),
         );
         // A new set may be an old one under another name, and must have claimed its objects first.
-        let have_begun =
-            plan.writes.is_empty() && !plan.awaits_deletion && self.have_begun(&expansion);
-        let mut is_done = plan.writes.is_empty() && !plan.awaits_deletion;
+        let have_begun = plan.writes.is_empty() && self.have_begun(&expansion);
+        let mut awaited: Vec<_> = plan.writes.iter().map(|it| &it.key.name).collect();
         for (set, mark) in &plan.removals {
             let has_ended = match (
                 mark.pull_request,
@@ -162,7 +168,7 @@ impl Task {
                     .await
                     .map_err(|it| it.problem())?;
             }
-            is_done &= !has_ended && mark.pull_request.is_some();
+            awaited.extend((has_ended || mark.pull_request.is_none()).then_some(&mark.set));
         }
         if let Some(forge) = &mut self.forge {
             let links = (&context.status, context.dashboard.as_deref());
@@ -176,8 +182,11 @@ impl Task {
                 listed(plan.problems.iter().map(|it| &it.message), "; "),
             )),
             (None, Some(hold)) => Ok(Outcome::Held(hold)),
-            (None, None) if is_done => Ok(Outcome::Done),
-            (None, None) => Ok(Outcome::Waiting("sets are being written or removed")),
+            (None, None) if awaited.is_empty() => Ok(Outcome::Done),
+            (None, None) => Ok(Outcome::Waiting(format!(
+                "writing or removing {}",
+                listed(awaited, ", ")
+            ))),
         }
     }
 
@@ -256,7 +265,7 @@ impl Task {
     async fn report(&mut self, generation: i64, outcome: Result<Outcome, Problem>, sets: usize) {
         let (reason, message) = match &outcome {
             Ok(Outcome::Done) => (Reason::Generated, counted(sets, "set")),
-            Ok(Outcome::Waiting(why)) => (Reason::Pending, (*why).to_owned()),
+            Ok(Outcome::Waiting(why)) => (Reason::Pending, why.clone()),
             Ok(Outcome::Held(HeldRemoval { id, sets })) => (
                 Reason::PruneHeld,
                 format!(

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use lockstep_api::{DataStore, Plan, Problem, Reason};
-use lockstep_fetch::{Fetcher, RepositoryId, Snapshot};
+use lockstep_fetch::{Fetcher, Snapshot, Source};
 use lockstep_sync::{Cluster, ShortDigest};
 
 use crate::{
@@ -56,9 +56,9 @@ impl BuiltRelease {
         self.builds().any(BuiltObjects::have_read_secrets)
     }
 
-    /// Those of its remote bases and charts.
-    pub fn repositories(&self) -> impl Iterator<Item = RepositoryId> {
-        self.builds().flat_map(BuiltObjects::repositories)
+    /// Its remote bases and charts.
+    pub fn remotes(&self) -> impl Iterator<Item = Source> {
+        self.builds().flat_map(BuiltObjects::remotes)
     }
 
     fn builds(&self) -> impl Iterator<Item = &BuiltObjects> {
@@ -97,9 +97,9 @@ impl ReleaseBuilder {
         }
     }
 
-    /// A clone for code that is not trusted. It reaches only the hosts of these repositories.
+    /// A clone for code that is not trusted. It reaches only the hosts of these sources.
     #[must_use]
-    pub fn confined_to(&self, known: Vec<RepositoryId>) -> Self {
+    pub fn confined_to(&self, known: Vec<Source>) -> Self {
         Self {
             fetcher: self.fetcher.clone(),
             objects: self.objects.confined_to(known),

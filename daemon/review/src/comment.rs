@@ -88,7 +88,7 @@ impl Comment {
             name: dashboard.map_or(name.to_owned(), |root| format!("{name} {root}")),
             text: parts.join("\n"),
             is_news: !changed.is_empty(),
-            has_errors: failing > 0,
+            has_errors: failing > 0 || found.is_err(),
             status: CommitStatus {
                 commit: request.commit.clone(),
                 name: name.to_owned(),

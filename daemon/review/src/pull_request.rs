@@ -7,7 +7,7 @@ use std::{
 
 use futures::{StreamExt as _, stream};
 use lockstep_api::{DataRef, FleetPolicy, NamespacedName, Problem, Reason, RootSyncSet};
-use lockstep_fetch::{self as fetch, Fetcher, RepositoryId, Request, Snapshot, Source};
+use lockstep_fetch::{self as fetch, Fetcher, Request, Snapshot, Source};
 use lockstep_forge::{Forge, PullRequest};
 use lockstep_release::{
     BuildError, BuiltRelease, ReleaseBuilder, cluster_options, fetch_problem, set_id,
@@ -91,16 +91,22 @@ impl<'a> Pass<'a> {
                 let base = forge
                     .merge_base(request, followed.snapshot.revision.as_str())
                     .await?;
-                match self
-                    .merge(followed, [&base, &request.commit])
-                    .await
-                    .map_err(|it| fetch_problem(&it))?
-                {
+                let merged = self.merge(followed, [&base, &request.commit]).await;
+                // The error may name the repository's address, which need not be public.
+                match merged.unwrap_or_else(|it| {
+                    Err(format!(
+                        "it cannot be fetched ({})",
+                        fetch_problem(&it).reason
+                    ))
+                }) {
                     Ok(merged) => trees.push_mut((followed, merged.into())).1.clone(),
                     Err(why) => return Ok(Err(why)),
                 }
             };
-            changed.extend(Box::pin(self.compare(followed, merged)).await);
+            match Box::pin(self.compare(followed, merged)).await {
+                Ok(found) => changed.extend(found),
+                Err(why) => return Ok(Err(why)),
+            }
         }
         Ok(Ok(changed))
     }
@@ -185,15 +191,21 @@ impl<'a> Pass<'a> {
     async fn build(&self, preview: &Preview<'_>, selected: &[SelectedCluster<'_>]) -> Vec<Built> {
         let mut all = Vec::new();
         for SelectedCluster { cluster: spec, .. } in selected {
-            all.push(match &self.clusters[&spec.key()] {
-                Ok(cluster) => preview.build(spec, cluster).await,
-                Err(error) => Err(error.clone()),
-            });
+            let (set, cluster) = (
+                (preview.set, &self.specs.data),
+                self.clusters[&spec.key()].as_ref().ok(),
+            );
+            all.push(
+                preview
+                    .inputs
+                    .build(&preview.builder, set, spec, cluster)
+                    .await,
+            );
         }
         all
     }
 
-    /// There is no answer if the set builds the same from `merged` as from its branch.
+    /// There is no answer if the set builds the same from `merged` as from its branch. It fails where that is not known.
     async fn compare(
         &mut self,
         Followed {
@@ -202,7 +214,7 @@ impl<'a> Pass<'a> {
             snapshot,
         }: &Followed,
         merged: Arc<Snapshot>,
-    ) -> Option<Changed> {
+    ) -> Result<Option<Changed>, String> {
         let (key, specs, tools) = (set.key(), self.specs, self.tools);
         let selected: Vec<_> = specs.clusters_of(set).collect();
         self.connect(&selected).await;
@@ -228,8 +240,8 @@ impl<'a> Pass<'a> {
             self.followed.insert(key.clone(), built);
         }
         let before = &self.followed[&key];
-        let mut known = vec![RepositoryId::of_source(&request.source)];
-        known.extend(before.iter().flatten().flat_map(|it| it.repositories()));
+        let mut known = vec![request.source.clone()];
+        known.extend(before.iter().flatten().flat_map(|it| it.remotes()));
         let mut diff = FleetDiff::new(set_id(&key), merged.revision.to_string());
         let preview = &preview(merged, tools.builder.confined_to(known));
         let after = self.build(preview, &selected).await;
@@ -239,7 +251,14 @@ impl<'a> Pass<'a> {
                 .map_err(|it| it.problem().clone())
         };
         if after.iter().map(outcome).eq(before.iter().map(outcome)) {
-            return None;
+            let is_unknown = after
+                .iter()
+                .any(|it| it.as_ref().is_err_and(BuildError::is_transient));
+            return if is_unknown {
+                Err(format!("the set {key} cannot be built for now"))
+            } else {
+                Ok(None)
+            };
         }
         let each: Vec<_> = selected
             .iter()
@@ -248,7 +267,10 @@ impl<'a> Pass<'a> {
             .collect();
         let mut found = stream::iter(each).buffered(CLUSTERS_AT_ONCE).enumerate();
         let (rollout, mut waves) = (&set.spec.rollout, BTreeMap::new());
-        while let Some((at, findings)) = found.next().await {
+        while let Some((at, mut findings)) = found.next().await {
+            // The cluster has the values of the followed branch, which a diff shows as they go.
+            findings.has_read_secrets |=
+                has_read_secrets(&before[at], set) || has_read_secrets(&after[at], set);
             let cluster = &selected[at].cluster.metadata;
             if findings.differs() && !rollout.waves.is_empty() {
                 let position = rollout.wave_of(&cluster.labels);
@@ -258,8 +280,9 @@ impl<'a> Pass<'a> {
             }
             diff.add(cluster.name.clone(), findings);
         }
-        diff.any(|it| it.differs() || !it.errors.is_empty())
-            .then_some(Changed { key, diff, waves })
+        Ok(diff
+            .any(|it| it.differs() || !it.errors.is_empty())
+            .then_some(Changed { key, diff, waves }))
     }
 
     async fn dry_run(
@@ -273,21 +296,24 @@ impl<'a> Pass<'a> {
             (Err(error), _) | (_, Err(error)) => Err(error.clone()),
         };
         findings.unwrap_or_else(|error| ClusterDiff {
-            has_read_secrets: built.as_ref().map_or_else(
-                |_| may_read_secrets(preview.set),
-                |it| it.has_read_secrets(),
-            ),
+            // A chart that is rendered for its cluster can hide a lookup, and fail with the answer.
+            has_read_secrets: built
+                .as_ref()
+                .is_ok_and(|it| it.objects.vary() || !it.blueprint.plans.is_empty()),
             ..ClusterDiff::failed(error.problem().message.clone())
         })
     }
 }
 
-/// For a build that has failed, and so does not tell what it has read.
-fn may_read_secrets(set: &RootSyncSet) -> bool {
-    let build = &set.spec.build;
-    let mut values = build.helm.iter().flat_map(|it| &it.values_from);
-    build.decryption.is_some()
-        || build
+/// A build that has failed does not tell, so then it is whether the set could have.
+fn has_read_secrets(built: &Built, set: &RootSyncSet) -> bool {
+    if let Ok(built) = built {
+        return built.has_read_secrets();
+    }
+    let spec = &set.spec.build;
+    let mut values = spec.helm.iter().flat_map(|it| &it.values_from);
+    spec.decryption.is_some()
+        || spec
             .vars_from
             .iter()
             .any(|it| matches!(it.data, DataRef::Secret(_)))

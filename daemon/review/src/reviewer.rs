@@ -33,7 +33,7 @@ pub struct Reviewer {
 impl Reviewer {
     /// Runs until it is dropped.
     pub async fn run(self, mut specs: watch::Receiver<Arc<Specs>>) {
-        let fetcher = self.fetcher.apart("reviews");
+        let fetcher = self.fetcher.for_reviews();
         let tools = Arc::new(Tools {
             builder: ReleaseBuilder::new(fetcher.clone(), self.build),
             fetcher,

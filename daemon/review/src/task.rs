@@ -7,12 +7,12 @@ use std::{
 };
 
 use futures::{FutureExt as _, future};
-use lockstep_api::{ConditionType, NamespacedName, Problem, RootSyncSet, TargetCluster};
+use lockstep_api::{ConditionType, NamespacedName, Problem, Reason, RootSyncSet, TargetCluster};
 use lockstep_fetch::{Fetcher, RepositoryId, Request, Revision, Subscription};
-use lockstep_forge::{CommitStatus, Forge, PullRequest};
-use lockstep_release::source;
+use lockstep_forge::{Forge, PullRequest};
+use lockstep_release::{fetch_problem, source};
 use lockstep_specs::{Specs, hub::SHARD_LABEL};
-use lockstep_status::{ReviewView, ReviewsView};
+use lockstep_status::ReviewsView;
 use tokio::{sync::watch, time::sleep};
 
 use crate::{
@@ -25,6 +25,8 @@ const MOST_REQUESTS: usize = 100;
 const PACE: Duration = Duration::from_secs(1);
 /// How soon a review with errors is made again, as a cluster may only have been down.
 const AFTER_ERRORS: Duration = Duration::from_mins(5);
+/// The same for one that could not be posted.
+const AFTER_REFUSAL: Duration = Duration::from_mins(2);
 
 /// The sets that share a comment. Tenants and shards do not, as each has its own token or daemon.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,19 +55,21 @@ impl Repository {
     }
 }
 
-/// All of one set that a review depends on. A dry run changes once the followed branch is applied.
-type Basis = (
-    Arc<RootSyncSet>,
-    Revision,
-    Option<String>,
-    Vec<Arc<TargetCluster>>,
-);
+/// All of one set that a review depends on.
+#[derive(PartialEq)]
+struct Basis {
+    set: Arc<RootSyncSet>,
+    revision: Revision,
+    /// The last release that was applied everywhere, as a dry run compares with that.
+    applied: Option<String>,
+    clusters: Vec<Arc<TargetCluster>>,
+}
 
 struct Reviewed {
     basis: (PullRequest, Vec<Basis>),
     due: Option<Instant>,
-    status: CommitStatus,
-    texts: BTreeMap<NamespacedName, Arc<ReviewView>>,
+    /// What was posted, or why nothing could be.
+    posted: Result<Comment, Problem>,
 }
 
 pub(crate) struct Task {
@@ -75,6 +79,8 @@ pub(crate) struct Task {
     forge: Option<Forge>,
     subscriptions: Vec<(Request, Subscription)>,
     reviewed: BTreeMap<u64, Reviewed>,
+    /// The last release of each set that was applied on all its clusters.
+    applied: BTreeMap<NamespacedName, String>,
 }
 
 impl Task {
@@ -86,6 +92,7 @@ impl Task {
             forge: None,
             subscriptions: Vec::new(),
             reviewed: BTreeMap::new(),
+            applied: BTreeMap::new(),
         }
     }
 
@@ -111,16 +118,19 @@ impl Task {
                 .subscriptions
                 .iter_mut()
                 .map(|(_, it)| it.changed().boxed());
-            future::select_all(polls.chain([specs.changed().map(drop).boxed()])).await;
+            let others = [
+                specs.changed().map(drop).boxed(),
+                sleep(AFTER_REFUSAL).boxed(),
+            ];
+            future::select_all(polls.chain(others)).await;
         }
     }
 
     fn publish(&self, sets: &[Arc<RootSyncSet>], problem: Option<&String>) {
         for key in sets.iter().map(|it| it.key()) {
-            let texts = self
-                .reviewed
-                .iter()
-                .filter_map(|(number, it)| Some((*number, it.texts.get(&key)?.clone())));
+            let texts = self.reviewed.iter().filter_map(|(number, it)| {
+                Some((*number, it.posted.as_ref().ok()?.texts.get(&key)?.clone()))
+            });
             self.tools.status.publish_reviews(
                 &key,
                 ReviewsView {
@@ -131,45 +141,53 @@ impl Task {
         }
     }
 
-    /// The sets whose source is at hand. One that fails says so in its own status.
-    fn follow(&mut self, sets: &[Arc<RootSyncSet>], specs: &Specs) -> Option<Vec<Followed>> {
+    /// Each set with its branch. There is no answer until all have been fetched.
+    fn follow(
+        &mut self,
+        sets: &[Arc<RootSyncSet>],
+        specs: &Specs,
+    ) -> Result<Option<Vec<Followed>>, Problem> {
         let mut before = std::mem::take(&mut self.subscriptions);
-        let (mut followed, mut is_whole) = (Vec::new(), true);
-        for set in sets {
-            let Ok(request) =
-                source::request(&set.metadata.namespace, &set.spec.source, &specs.data)
-            else {
-                continue;
-            };
-            if self.subscriptions.iter().all(|(it, _)| *it != request) {
+        let mut follow = |set: &Arc<RootSyncSet>| {
+            let request = source::request(&set.metadata.namespace, &set.spec.source, &specs.data)
+                .map_err(|it| it.problem())?;
+            let known = self.subscriptions.iter().position(|(it, _)| *it == request);
+            let (_, subscription) = if let Some(at) = known {
+                &self.subscriptions[at]
+            } else {
                 let old = before.extract_if(.., |(it, _)| *it == request).next();
-                self.subscriptions.push(
+                self.subscriptions.push_mut(
                     old.unwrap_or_else(|| (request.clone(), self.fetcher.subscribe(&request))),
-                );
+                )
+            };
+            let state = subscription.state();
+            match (state.snapshot().cloned(), state.error()) {
+                (None, Some(error)) => Err(fetch_problem(error)),
+                (snapshot, _) => Ok(snapshot.map(|snapshot| Followed {
+                    set: set.clone(),
+                    request,
+                    snapshot,
+                })),
             }
-            let state = self
-                .subscriptions
-                .iter()
-                .find(|(it, _)| *it == request)?
-                .1
-                .state();
-            is_whole &= state.snapshot().is_some() || state.error().is_some();
-            followed.extend(state.snapshot().map(|it| Followed {
-                set: set.clone(),
-                request,
-                snapshot: it.clone(),
-            }));
-        }
-        is_whole.then_some(followed)
+        };
+        let all: Vec<_> = sets.iter().map(&mut follow).collect();
+        all.into_iter().collect()
     }
 
     async fn pass(&mut self, sets: &[Arc<RootSyncSet>], specs: &Specs) -> Result<(), Problem> {
-        let followed = self.follow(sets, specs);
+        let followed = self.follow(sets, specs)?;
         let (Some(followed), Some((first, Some(review)))) =
             (followed, sets.first().map(|it| (it, &it.spec.review)))
         else {
             return Ok(());
         };
+        self.applied.retain(|key, _| specs.sets.contains_key(key));
+        let views = sets
+            .iter()
+            .filter_map(|it| self.tools.status.set(&it.key()));
+        let applied = views.filter(|it| it.is(ConditionType::Applied));
+        self.applied
+            .extend(applied.filter_map(|it| Some((it.key.clone(), it.release.clone()?))));
         let secret = NamespacedName::new(&first.metadata.namespace, &*review.secret_ref.name);
         let forge = Forge::new(
             (review.r#type, &first.spec.source.location),
@@ -188,7 +206,7 @@ impl Task {
         } else {
             forge.default_branch().await?
         };
-        let (mut pass, mut outcome) = (Pass::new(&self.tools, specs), Ok(()));
+        let mut pass = Pass::new(&self.tools, specs);
         for request in requests {
             let is_target = |it: &&Followed| {
                 it.set
@@ -198,13 +216,16 @@ impl Task {
                     .is_some_and(|(_, name)| name.unwrap_or(&default) == request.target)
             };
             let targeted: Vec<_> = followed.iter().filter(is_target).collect();
-            let basis = (
-                request,
-                targeted
-                    .iter()
-                    .map(|it| basis_of(it, specs, &self.tools))
+            let basis_of = |Followed { set, snapshot, .. }: &&Followed| Basis {
+                set: set.clone(),
+                revision: snapshot.revision.clone(),
+                applied: self.applied.get(&set.key()).cloned(),
+                clusters: specs
+                    .clusters_of(set)
+                    .map(|it| it.cluster.clone())
                     .collect(),
-            );
+            };
+            let basis = (request, targeted.iter().map(basis_of).collect());
             let (request, last) = (&basis.0, self.reviewed.get(&basis.0.number));
             let is_current =
                 |it: &Reviewed| it.basis == basis && it.due.is_none_or(|due| Instant::now() < due);
@@ -226,47 +247,26 @@ impl Task {
                         comment.is_news,
                     )
                     .await?;
-                if last.is_none_or(|it| it.status != comment.status) {
+                let before = last.and_then(|it| it.posted.as_ref().ok());
+                if before.is_none_or(|it| it.status != comment.status) {
                     forge.set_status(&comment.status).await?;
                 }
-                Ok(comment)
+                Ok::<_, Problem>(comment)
             };
-            // One that fails must not keep the others from theirs.
-            match review.await {
-                Ok(Comment {
-                    status,
-                    texts,
-                    has_errors,
-                    ..
-                }) => {
-                    let due = has_errors.then(|| Instant::now() + AFTER_ERRORS);
-                    self.reviewed.insert(
-                        basis.0.number,
-                        Reviewed {
-                            basis,
-                            due,
-                            status,
-                            texts,
-                        },
-                    );
+            let posted = review.await;
+            let wait = match &posted {
+                Ok(comment) => comment.has_errors.then_some(AFTER_ERRORS),
+                Err(problem) if problem.reason == Reason::RateLimited => {
+                    return Err(problem.clone());
                 }
-                Err(problem) => outcome = Err(problem),
-            }
+                Err(_) => Some(AFTER_REFUSAL),
+            };
+            let due = wait.map(|it| Instant::now() + it);
+            self.reviewed
+                .insert(basis.0.number, Reviewed { basis, due, posted });
         }
-        outcome
+        self.reviewed
+            .values()
+            .try_for_each(|it| it.posted.as_ref().map(drop).map_err(Problem::clone))
     }
-}
-
-fn basis_of(Followed { set, snapshot, .. }: &Followed, specs: &Specs, tools: &Tools) -> Basis {
-    let view = tools
-        .status
-        .set(&set.key())
-        .filter(|it| it.is(ConditionType::Applied));
-    let clusters = specs.clusters_of(set).map(|it| it.cluster.clone());
-    (
-        set.clone(),
-        snapshot.revision.clone(),
-        view.and_then(|it| it.release.clone()),
-        clusters.collect(),
-    )
 }

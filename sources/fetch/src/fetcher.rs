@@ -40,11 +40,12 @@ impl Fetcher {
         }
     }
 
-    /// One that shares neither pollers nor files with this, so that its work delays nothing here.
+    /// One for unmerged commits. It shares neither pollers nor files with this, so it delays nothing here.
     #[must_use]
-    pub fn apart(&self, name: &str) -> Self {
+    pub fn for_reviews(&self) -> Self {
         Self::new(Options {
-            cache_dir: self.options.cache_dir.join(name),
+            cache_dir: self.options.cache_dir.join("reviews"),
+            distant_submodules: false,
             ..Options::clone(&self.options)
         })
     }

@@ -14,6 +14,8 @@ pub struct Options {
     pub user_credentials: bool,
     /// Whether directories and `file://` repositories may be read.
     pub local_sources: bool,
+    /// Whether a submodule's own submodules may be on other hosts than it is.
+    pub distant_submodules: bool,
     /// What is refused as too large or too slow.
     pub limits: Limits,
 }
@@ -34,6 +36,7 @@ impl Options {
             cache_dir: cache_dir.into(),
             user_credentials: false,
             local_sources: false,
+            distant_submodules: true,
             limits: Limits::default(),
         }
     }

@@ -28,6 +28,11 @@ pub trait BuildContext {
     /// The `helm` program.
     fn helm(&self) -> &Path;
 
+    /// Whether the source may have all of Helm's memory, for which other builds then wait.
+    fn is_trusted(&self) -> bool {
+        true
+    }
+
     /// Told when the build is about to wait for Helm or Jsonnet.
     fn before_program(&self) {}
 

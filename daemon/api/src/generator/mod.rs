@@ -146,10 +146,8 @@ impl SetGeneratorSpec {
         spec["deletionPolicy"] = "Delete".into();
         spec["prune"] = json!({"budget": "100%", "allow": ["PersistentVolumeClaim"]});
         if let SourceLocation::Git(git) = &set.spec.source.location
-            && self
-                .source
-                .as_ref()
-                .is_some_and(|it| it.location.is_same_repository(&set.spec.source.location))
+            && let Some(SourceLocation::Git(listed)) = self.source.as_ref().map(|it| &it.location)
+            && owner_and_name(&git.url) == owner_and_name(&listed.url)
         {
             spec["source"]["git"] =
                 json!({"url": git.url, "commit": item.get("commit"), "submodules": git.submodules});
@@ -207,6 +205,15 @@ impl SetGeneratorSpec {
     }
 }
 
+/// What all the URLs of one repository have in common.
+fn owner_and_name(url: &str) -> Vec<String> {
+    let steps = url
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .rsplit(['/', ':']);
+    steps.take(2).map(str::to_lowercase).collect()
+}
+
 impl ResourceSpec for SetGeneratorSpec {
     type Status = SetGeneratorStatus;
 
@@ -250,6 +257,8 @@ pub struct GeneratorMark {
     pub pull_request: Option<u64>,
     /// When it was made, so that an approval to remove it does not fit a later set of its name.
     pub created: jiff::Timestamp,
+    /// A hash of the labels and annotations that it was given, which tells when one is no longer wanted.
+    pub metadata: String,
 }
 
 impl GeneratorMark {

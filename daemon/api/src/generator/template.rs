@@ -91,12 +91,14 @@ impl Item {
         item
     }
 
-    /// The file at `path`. Its `fields` go before those of its place.
+    /// The file at `path`. Of its `fields`, only `name` goes before one of its place.
     pub fn of_file(path: &str, fields: &Map<String, Value>) -> Self {
         let (folder, file) = path.rsplit_once('/').unwrap_or((".", path));
         let mut item = Self::of_folder(folder);
         item.add("file", &file.into());
-        item.0.extend(Self::of_fields(fields).0);
+        let mut own = Self::of_fields(fields).0;
+        own.retain(|name, _| name == "name" || !item.0.contains_key(name));
+        item.0.extend(own);
         item
     }
 

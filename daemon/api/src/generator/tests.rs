@@ -5,8 +5,7 @@ use crate::Label;
 
 fn parsed(items: &Value, spec: &Value) -> Result<SetGeneratorSpec, String> {
     let mut all = items.clone();
-    all["source"] =
-        json!({"type": "Git", "git": {"url": "https://example.com/shop.git", "branch": "main"}});
+    all["source"] = json!({"type": "Git", "git": {"url": "https://example.com/team/shop.git", "branch": "main"}});
     all["template"] = json!({"metadata": {"name": "app-${item.name}"}, "spec": spec});
     all["template"]["spec"]["clusters"] = json!({"selector": {}});
     let manifest = json!({"apiVersion": API_VERSION, "kind": "SetGenerator", "metadata": {"name": "apps"}, "spec": all});
@@ -92,7 +91,7 @@ fn a_pull_requests_set_is_confined_whatever_its_template_says() {
     let apply = json!({"serviceAccountName": "previews", "serviceAccountNamespace": "ci", "adopt": "Always", "scope": "Any"});
     let generator = parsed(
         &pull_requests(),
-        &json!({"apply": apply, "deletionPolicy": "Orphan"}),
+        &json!({"apply": apply, "deletionPolicy": "Orphan", "source": {"type": "Git", "git": {"url": "git@example.com:team/Shop"}}}),
     )
     .unwrap();
     let commit = "a".repeat(40);

@@ -173,7 +173,11 @@ impl TargetHandle {
     /// Tells the other sets on the cluster what this one declares, and which source it follows.
     pub(super) fn claim(&mut self, source: &str, building: bool, asked: &Arc<Notify>) {
         let is_awaited = matches!(self.facts.newest, Wanted::Awaited(_));
-        let declares = !self.facts.leaving && !self.is_shadow && !is_awaited;
+        // A set with a temporary namespace inherits nothing, so its broken build must hold up no prune.
+        let declares = !self.facts.leaving
+            && !self.is_shadow
+            && !is_awaited
+            && !self.policy.temporary_namespace;
         let Some((_, builder)) = self.task.as_ref().filter(|_| declares) else {
             self.claim = None;
             return;

@@ -102,6 +102,29 @@ fn draft(
     if let Some(at) = places.find(|at| placeholder::has_variable(fields.peek(at))) {
         return Err((at, "a set has one source for all its clusters".to_owned()));
     }
+    for at in generators
+        .clusters
+        .iter()
+        .chain(generators.items.iter().map(|it| &it.1))
+    {
+        let mut settings = fields.peek(at).as_object().into_iter().flatten();
+        if settings.any(|(name, it)| name != "values" && EXPRESSION.is_match(&it.to_string())) {
+            return Err((
+                at.clone(),
+                "one generator cannot depend on another".to_owned(),
+            ));
+        }
+    }
+    if fields
+        .peek("spec.template")
+        .to_string()
+        .contains("item.slug")
+    {
+        fields.remark(
+            "spec.template",
+            "a normalised name has dashes for dots, and that of a branch at most 32 characters",
+        );
+    }
     if let Some((kind, at)) = &generators.items {
         let mut spec = kind
             .convert(argo, fields, at)

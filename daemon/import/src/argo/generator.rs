@@ -9,6 +9,7 @@ use crate::{
     document::{Id, items},
     draft::{Draft, reference},
     fields::Fields,
+    placeholder,
 };
 
 /// Which kind of items there are.
@@ -132,6 +133,21 @@ fn paths(argo: Argo<'_>, fields: &mut Fields<'_>, at: &str, (theirs, ours): (&st
     if theirs == "files" && include.iter().any(|it| it.replace("**", "").contains('*')) {
         fields.remark(&format!("{at}.files"), "* stays within one name, as with Argo CD's new file globbing: write ** to span folders");
     }
+    let depth = |it: &String| {
+        if it.contains("**") {
+            usize::MAX
+        } else {
+            it.matches('/').count()
+        }
+    };
+    if exclude
+        .iter()
+        .map(depth)
+        .min()
+        .is_some_and(|least| include.iter().any(|it| depth(it) > least))
+    {
+        fields.gap(&format!("{at}.{theirs}"), "an excluded folder takes all below it along: compare `lockstep generate` with the Applications");
+    }
     let place = ["repoURL", "revision"].map(|it| fields.text(&format!("{at}.{it}")));
     let exclude = Some(exclude).filter(|it| !it.is_empty());
     json!({"source": source_at(argo, fields, place), ours: {"include": include, "exclude": exclude}})
@@ -177,17 +193,19 @@ fn pull_requests(argo: Argo<'_>, fields: &mut Fields<'_>, at: &str) -> Result<Va
         .next()
         .unwrap_or_default()
         .trim_end_matches('/');
-    let deployed = fields
-        .peek("spec.template.spec.source.repoURL")
-        .as_str()
-        .unwrap_or_default();
-    let is_deployed =
-        path.parse::<u64>().is_ok() || repository(deployed).ends_with(&path.to_lowercase());
-    let url = if is_deployed {
-        deployed.to_owned()
-    } else {
-        format!("{host}/{path}.git")
-    };
+    let mut sources = fields.items("spec.template.spec.sources");
+    sources.push("spec.template.spec.source".to_owned());
+    let is_numbered = path.parse::<u64>().is_ok();
+    let deployed = sources.iter().find_map(|at| {
+        let url = fields.peek(&format!("{at}.repoURL")).as_str()?;
+        let follows_request = placeholder::is_in(fields.peek(&format!("{at}.targetRevision")))
+            && !fields.has(&format!("{at}.chart"));
+        (repository(url).ends_with(&path.to_lowercase()) || (is_numbered && follows_request))
+            .then(|| url.to_owned())
+    });
+    let url = deployed
+        .or((!is_numbered).then(|| format!("{host}/{path}.git")))
+        .ok_or("Lockstep needs the project's path in place of its number")?;
     let id = &fields.document.id;
     let secret = reference(&Id::new(
         "Secret",

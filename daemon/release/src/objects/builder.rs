@@ -7,7 +7,7 @@ use std::{
 };
 
 use lockstep_api::{DataStore, NamespacedName, Reason};
-use lockstep_fetch::{Fetcher, RepositoryId, Snapshot};
+use lockstep_fetch::{Fetcher, Snapshot, Source};
 use lockstep_model::causes;
 use lockstep_render::{
     Capabilities, ClusterState, Destination, Input, Question, RenderedChart, Spec,
@@ -32,7 +32,7 @@ use crate::{build_spec::BuildSpec, error::BuildError};
 #[derive(Debug, Clone)]
 pub(crate) struct ObjectBuilder {
     shared: Arc<Shared>,
-    confinement: Option<Arc<[RepositoryId]>>,
+    confinement: Option<Arc<[Source]>>,
 }
 
 #[derive(Debug)]
@@ -111,7 +111,7 @@ impl ObjectBuilder {
         }
     }
 
-    pub(crate) fn confined_to(&self, known: Vec<RepositoryId>) -> Self {
+    pub(crate) fn confined_to(&self, known: Vec<Source>) -> Self {
         Self {
             shared: self.shared.clone(),
             confinement: Some(known.into()),
@@ -226,6 +226,7 @@ impl ObjectBuilder {
             Arc::clone(job),
             tracing::Span::current(),
         );
+        let is_trusted = self.confinement.is_none();
         let work = tokio::task::spawn_blocking(move || {
             let _span = span.entered();
             let host = DaemonContext {
@@ -238,6 +239,7 @@ impl ObjectBuilder {
                     Purpose::Target(_, state) => Destination::Cluster(state),
                 },
                 build: &job.build,
+                is_trusted,
                 variable_names: Mutex::default(),
                 capabilities: &capabilities,
                 permit: Mutex::new(Some(permit)),

@@ -38,8 +38,8 @@ pub(super) struct RemoteAccess {
     pub(super) charts: Option<ChartAccess>,
     /// The keys that the source was verified with. A remote must then be as certain.
     pub(super) verify: Option<TrustedKeys>,
-    /// For code that is not trusted, the repositories whose hosts it may reach.
-    pub(super) confinement: Option<Arc<[RepositoryId]>>,
+    /// For code that is not trusted, the sources whose hosts it may reach.
+    pub(super) confinement: Option<Arc<[Source]>>,
 }
 
 #[derive(Debug, Clone)]
@@ -62,14 +62,12 @@ pub(super) enum ClusterCapabilities {
 pub(super) struct UsedRemotes(BTreeMap<Remote, (Subscription, Arc<Snapshot>)>);
 
 impl UsedRemotes {
-    pub(super) fn repositories(&self) -> Vec<RepositoryId> {
+    pub(super) fn remotes(&self) -> Vec<Source> {
         let requests = self
             .0
             .keys()
             .flat_map(|it| RemoteAccess::default().request(it));
-        requests
-            .map(|it| RepositoryId::of_source(&it.source))
-            .collect()
+        requests.map(|it| it.source).collect()
     }
 
     /// Each ends when one of them has moved on.
@@ -97,6 +95,7 @@ pub(super) struct DaemonContext<'a> {
     pub(super) source_of_remotes: &'a Remotes,
     pub(super) destination: Destination<'a>,
     pub(super) build: &'a BuildSpec,
+    pub(super) is_trusted: bool,
     /// The variables that the renderer has asked for.
     pub(super) variable_names: Mutex<BTreeSet<String>>,
     pub(super) capabilities: &'a ClusterCapabilities,
@@ -132,14 +131,18 @@ impl DaemonContext<'_> {
         let mut request = access.request(remote).map_err(|error| unfetched(&error))?;
         if let Some(known) = &access.confinement {
             let wanted = RepositoryId::of_source(&request.source);
-            if !known.iter().any(|it| it.is_beside(&wanted)) {
+            if !known
+                .iter()
+                .any(|it| RepositoryId::of_source(it).is_beside(&wanted))
+            {
                 return refuse(
                     "is on a host that the followed branch does not use, so it is not fetched before the merge",
                 );
             }
-            // They may be anywhere.
+            // Those of another revision may be anywhere.
+            let is_known = known.contains(&request.source);
             if let Source::Git { submodules, .. } = &mut request.source {
-                *submodules &= known.contains(&wanted);
+                *submodules &= is_known;
             }
         }
         if request.source.is_local() && !self.options.one_shot {
@@ -255,6 +258,10 @@ impl lockstep_render::BuildContext for DaemonContext<'_> {
 
     fn helm(&self) -> &Path {
         self.options.helm.as_deref().unwrap_or(Path::new("helm"))
+    }
+
+    fn is_trusted(&self) -> bool {
+        self.is_trusted
     }
 
     /// Programs have queues of their own, which one set must not fill either.

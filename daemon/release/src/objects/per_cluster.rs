@@ -62,11 +62,15 @@ impl BuiltObjects {
     }
 
     pub(crate) fn have_read_secrets(&self) -> bool {
-        self.secrets != Secrets::default() || self.charts().iter().any(|it| it.looks_up)
+        self.secrets != Secrets::default()
+            || self
+                .charts()
+                .iter()
+                .any(|it| it.looks_up || !it.lookups.is_empty())
     }
 
-    pub(crate) fn repositories(&self) -> Vec<lockstep_fetch::RepositoryId> {
-        self.source.remotes.lock().repositories()
+    pub(crate) fn remotes(&self) -> Vec<lockstep_fetch::Source> {
+        self.source.remotes.lock().remotes()
     }
 
     /// Whether they are a draft, which every cluster has to render for itself.

@@ -64,7 +64,8 @@ impl ClusterDiff {
         });
         leavers.sort_by(|a, b| a.key.cmp(&b.key));
         Self {
-            has_read_secrets: release.has_read_secrets(),
+            has_read_secrets: release.has_read_secrets()
+                || !deployer.target().record().concealed.is_empty(),
             patches,
             leavers,
             hold: report.hold.as_ref().map(wording::why_held),

@@ -1,6 +1,6 @@
 //! Writes and removes a generator's sets. They are kept as others are, so every command works on them.
 
-use std::{fs, io, os::unix::fs::PermissionsExt as _, path::Path};
+use std::{collections::BTreeMap, fs, io, os::unix::fs::PermissionsExt as _, path::Path};
 
 use jiff::Timestamp;
 use lockstep_api::{
@@ -11,9 +11,13 @@ use lockstep_api::{
 use lockstep_model::COMMAND_FIELDS;
 use lockstep_render::yaml::{self, Dialect};
 use serde_json::{Value, json};
+use sha2::{Digest as _, Sha256};
 
 use super::{EditError, SpecLocation, lock, write_whole};
 use crate::{Specs, blocking::off_thread, folder::generated_file, hub::SHARD_LABEL};
+
+/// The UID of the generator with which a set goes. A snapshot has no owner references to tell that.
+const DELETED_WITH: &str = "lockstep.dev/deleted-with";
 
 /// A set as its generator wants it.
 #[derive(Debug, Clone)]
@@ -27,17 +31,31 @@ pub struct GeneratedSet {
 }
 
 impl GeneratedSet {
-    /// Says so if its name is that of a set which `generator` has not made.
+    /// Says so if its name is that of a set which a person or another generator keeps.
     pub fn conflict(&self, generator: &SetGenerator, specs: &Specs) -> Option<Problem> {
+        let is_kept = |name: String| {
+            specs
+                .generators
+                .contains_key(&NamespacedName::new(&self.key.namespace, name))
+        };
         let mark = specs.sets.get(&self.key)?.generated();
-        let is_foreign = mark.is_none_or(|it| it.generator != generator.metadata.name);
+        let is_foreign =
+            mark.is_none_or(|it| it.generator != generator.metadata.name && is_kept(it.generator));
         is_foreign.then(|| EditError::Taken(self.key.clone()).problem())
     }
 
-    /// Whether `set` is as `generator` would write this, but for what commands have changed.
+    /// Whether `set` is as `generator` would write this, but for what commands have changed and others have
+    /// added to its metadata.
     pub fn is_met_by(&self, set: &RootSyncSet, generator: &SetGenerator) -> bool {
-        let wanted = RootSyncSet::from_json(&self.over(&json!(set), generator));
-        wanted.is_ok_and(|it| it == *set)
+        let has_all = |own: &BTreeMap<_, _>, wanted: &BTreeMap<String, String>| {
+            wanted.iter().all(|(key, it)| own.get(key) == Some(it))
+        };
+        RootSyncSet::from_json(&self.over(&json!(set), generator)).is_ok_and(|wanted| {
+            wanted.spec == set.spec
+                && !set.is_deleting()
+                && has_all(&set.metadata.labels, &wanted.metadata.labels)
+                && has_all(&set.metadata.annotations, &wanted.metadata.annotations)
+        })
     }
 
     /// The manifest that takes the place of the `old` one, which is null if there is none.
@@ -48,6 +66,7 @@ impl GeneratedSet {
             set: self.key.name.clone(),
             pull_request: self.pull_request,
             created: mark_of(old).map_or_else(Timestamp::now, |it| it.created),
+            metadata: hex::encode(&Sha256::digest(new["metadata"].to_string())[..4]),
         };
         let metadata = &mut new["metadata"];
         for field in ["uid", "resourceVersion", "generation", "finalizers"] {
@@ -69,14 +88,7 @@ impl GeneratedSet {
             SHARD_LABEL,
             json!(generator.metadata.labels.get(SHARD_LABEL)),
         );
-        if let (Some(uid), DeletionPolicy::Delete) =
-            (&generator.metadata.uid, generator.spec.deletion_policy)
-        {
-            let owner = json!({"apiVersion": API_VERSION, "kind": SetGeneratorSpec::KIND, "name": mark.generator, "uid": uid});
-            metadata["ownerReferences"] = json!([owner]);
-            // Only annotations are read back, and these tell when the owner has changed.
-            metadata["annotations"]["lockstep.dev/deleted-with"] = uid.as_str().into();
-        }
+        put_owner(metadata, generator);
         if let Some(fields) = metadata.as_object_mut() {
             fields.retain(|_, it| !it.is_null());
         }
@@ -85,6 +97,21 @@ impl GeneratedSet {
         }
         new
     }
+}
+
+fn owner_uid(generator: &SetGenerator) -> Option<&String> {
+    generator
+        .metadata
+        .uid
+        .as_ref()
+        .filter(|_| generator.spec.deletion_policy == DeletionPolicy::Delete)
+}
+
+fn put_owner(metadata: &mut Value, generator: &SetGenerator) {
+    let (name, uid) = (&generator.metadata.name, owner_uid(generator));
+    let owners = uid.map(|uid| [json!({"apiVersion": API_VERSION, "kind": SetGeneratorSpec::KIND, "name": name, "uid": uid})]);
+    put(metadata, "ownerReferences", json!(owners));
+    put(&mut metadata["annotations"], DELETED_WITH, json!(uid));
 }
 
 /// Sets a field, or with null removes it.
@@ -103,91 +130,142 @@ fn mark_of(manifest: &Value) -> Option<GeneratorMark> {
 }
 
 impl SpecLocation {
-    /// Creates or replaces a set of `generator`. What commands have written into it stays.
+    /// Creates or replaces a set of `generator`, or the one of a deleted generator that `specs` has. What
+    /// commands have written into it stays.
     pub async fn put_generated(
         &self,
         set: &GeneratedSet,
         generator: &SetGenerator,
+        specs: &Specs,
     ) -> Result<(), EditError> {
-        match self {
-            Self::Folder(root) => {
-                let (own, owner) = (set.clone(), generator.clone());
-                change_file(root, (&set.key, &generator.metadata.name), move |old| {
-                    Some(own.over(old, &owner))
-                })
-                .await
+        let known = specs
+            .sets
+            .get(&set.key)
+            .and_then(|it| it.generated())
+            .filter(|_| set.conflict(generator, specs).is_none());
+        let owners = [generator.metadata.name.clone()]
+            .into_iter()
+            .chain(known.map(|it| it.generator));
+        let (own, generator) = (set.clone(), generator.clone());
+        let change = move |mut old: Value| {
+            if old["metadata"].get("deletionTimestamp").is_none() {
+                return own.over(&old, &generator);
             }
-            Self::Hub(hub) => {
-                let old = hub
-                    .get::<RootSyncSetSpec>(&set.key)
-                    .await?
-                    .unwrap_or_default();
-                if is_changeable(&old, &set.key, &generator.metadata.name)? {
-                    hub.put::<RootSyncSetSpec>(&set.key, set.over(&old, generator))
-                        .await?;
-                }
-                Ok(())
+            // Its item is back. A hub cannot undo a deletion, so there it lets go, and is made again.
+            match (own.pull_request, old["metadata"].get("uid")) {
+                (Some(_), _) => {}
+                (None, Some(_)) => old["spec"]["deletionPolicy"] = json!(DeletionPolicy::Orphan),
+                (None, None) => return own.over(&old, &generator),
             }
+            old
+        };
+        self.change(&set.key, owners.collect(), change).await
+    }
+
+    /// Makes a set of `generator` go with that or stay, as its policy says now.
+    pub async fn update_owner(
+        &self,
+        set: &RootSyncSet,
+        generator: &SetGenerator,
+    ) -> Result<(), EditError> {
+        if set.metadata.annotations.get(DELETED_WITH) == owner_uid(generator) {
+            return Ok(());
         }
+        let (owners, generator) = (vec![generator.metadata.name.clone()], generator.clone());
+        let change = move |mut old: Value| {
+            old.get_mut("metadata")
+                .into_iter()
+                .for_each(|it| put_owner(it, &generator));
+            old
+        };
+        self.change(&set.key(), owners, change).await
     }
 
     /// Asks for the deletion of a set of the generator `name`. The set's own policy decides about its objects.
     pub async fn remove_generated(&self, set: &RootSyncSet, name: &str) -> Result<(), EditError> {
-        let mark = |old: &Value| {
-            let mut new = Some(old.clone()).filter(|it| !it.is_null())?;
-            new["metadata"]["deletionTimestamp"] = json!(Timestamp::now());
-            Some(new)
+        let mark = |mut old: Value| {
+            if let Some(Value::Object(metadata)) = old.get_mut("metadata") {
+                metadata
+                    .entry("deletionTimestamp")
+                    .or_insert(json!(Timestamp::now()));
+            }
+            old
+        };
+        let Self::Hub(hub) = self else {
+            return self.change(&set.key(), vec![name.to_owned()], mark).await;
+        };
+        match hub
+            .delete::<RootSyncSetSpec>(&set.key(), set.metadata.uid.clone())
+            .await
+        {
+            Err(error) if !error.is_outdated() => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Changes the manifest of a set, which is null if there is none, unless it is of none of these `generators`.
+    async fn change(
+        &self,
+        key: &NamespacedName,
+        generators: Vec<String>,
+        change: impl FnOnce(Value) -> Value + Send + 'static,
+    ) -> Result<(), EditError> {
+        let taken = EditError::Taken(key.clone());
+        let changed = move |old: Value| {
+            if !old.is_null() && mark_of(&old).is_none_or(|it| !generators.contains(&it.generator))
+            {
+                return Err(taken);
+            }
+            Ok(Some(change(old.clone())).filter(|new| *new != old))
         };
         match self {
-            Self::Folder(root) => change_file(root, (&set.key(), name), mark).await,
-            Self::Hub(hub) => match hub
-                .delete::<RootSyncSetSpec>(&set.key(), set.metadata.uid.clone())
+            Self::Hub(hub) => {
+                if let Some(new) =
+                    changed(hub.get::<RootSyncSetSpec>(key).await?.unwrap_or_default())?
+                {
+                    match hub.put::<RootSyncSetSpec>(key, new).await {
+                        // The other write is news in the specs, and brings another try.
+                        Err(error) if error.code() != Some(409) => return Err(error.into()),
+                        _ => {}
+                    }
+                }
+                Ok(())
+            }
+            Self::Folder(root) => {
+                let (root, path) = (root.clone(), generated_file(root, key));
+                off_thread(move || {
+                    let (_lock, failed) = (lock(&root), |cause| {
+                        EditError::Unwritable(path.clone(), cause)
+                    });
+                    let new = changed(read(&path).map_err(failed)?)?;
+                    new.map_or(Ok(()), |new| write(&root, &path, &new).map_err(failed))
+                })
                 .await
-            {
-                Err(error) if !error.is_outdated() => Err(error.into()),
-                _ => Ok(()),
-            },
+            }
         }
     }
 }
 
-/// Whether the generator `name` may write over `old` now. A set that is being deleted must be gone first.
-fn is_changeable(old: &Value, key: &NamespacedName, name: &str) -> Result<bool, EditError> {
-    if !old.is_null() && mark_of(old).is_none_or(|it| it.generator != name) {
-        return Err(EditError::Taken(key.clone()));
-    }
-    Ok(old["metadata"]["deletionTimestamp"].is_null())
+fn read(path: &Path) -> io::Result<Value> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Value::Null),
+        read => read?,
+    };
+    let documents = yaml::parse(&bytes, Dialect::Kubectl)
+        .map_err(|it| io::Error::other(it.problem.to_string()))?;
+    Ok(documents
+        .first()
+        .map(yaml::Node::to_json)
+        .unwrap_or_default())
 }
 
-async fn change_file(
-    root: &Path,
-    (key, generator): (&NamespacedName, &str),
-    change: impl FnOnce(&Value) -> Option<Value> + Send + 'static,
-) -> Result<(), EditError> {
-    let (root, key, generator) = (root.to_owned(), key.clone(), generator.to_owned());
-    off_thread(move || {
-        let (_lock, path) = (lock(&root), generated_file(&root, &key));
-        let failed = |cause| EditError::Unwritable(path.clone(), cause);
-        let old = match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read.map_err(failed)?,
-        };
-        let old = yaml::parse(&old, Dialect::Kubectl)
-            .map_err(|it| failed(io::Error::other(it.problem.to_string())))?;
-        let old = old.first().map(yaml::Node::to_json).unwrap_or_default();
-        let may_change = is_changeable(&old, &key, &generator)?;
-        let Some(new) = change(&old).filter(|new| may_change && *new != old) else {
-            return Ok(());
-        };
-        fs::create_dir_all(path.with_file_name("")).map_err(failed)?;
-        // It is as readable as the folder.
-        let mode = fs::metadata(&root).map_err(failed)?.permissions().mode() & 0o666;
-        write_whole(
-            &path,
-            &yaml::to_string(&new),
-            fs::Permissions::from_mode(mode),
-        )
-        .map_err(failed)
-    })
-    .await
+/// The file is as readable as the folder `root`.
+fn write(root: &Path, path: &Path, manifest: &Value) -> io::Result<()> {
+    fs::create_dir_all(path.with_file_name(""))?;
+    let mode = fs::metadata(root)?.permissions().mode() & 0o666;
+    write_whole(
+        path,
+        &yaml::to_string(manifest),
+        fs::Permissions::from_mode(mode),
+    )
 }

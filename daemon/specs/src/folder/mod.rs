@@ -32,6 +32,8 @@ pub struct ConfigFolder {
     root: PathBuf,
     specs: Specs,
     places: BTreeMap<(&'static str, NamespacedName), FileLine>,
+    /// The files of generated sets whose names a person has taken.
+    superseded: Vec<PathBuf>,
 }
 
 impl ConfigFolder {
@@ -77,6 +79,7 @@ impl ConfigFolder {
             root: root.to_owned(),
             specs: Specs::default(),
             places: BTreeMap::new(),
+            superseded: Vec::new(),
         };
         // What a person has written goes before a generated set of its name.
         found.sort_by_key(|it| {
@@ -98,7 +101,10 @@ impl ConfigFolder {
         let (kind, key) = manifest.identity();
         match self.places.entry((kind, key.clone())) {
             Entry::Vacant(entry) => entry.insert(place),
-            Entry::Occupied(_) if files::is_generated(&place.path) => return Ok(()),
+            Entry::Occupied(_) if files::is_generated(&place.path) => {
+                self.superseded.push(place.path);
+                return Ok(());
+            }
             Entry::Occupied(first) => {
                 let first = first.get();
                 return Err(place.problem(format!("{kind} {key} is already defined at {first}")));

@@ -96,7 +96,7 @@ fn every_problem_names_file_line_and_field() {
         [
             r#"b.yaml:14: spec.apply.timeout: must be a duration such as 30s, 5m or 1h30m, not "soon""#,
             "c.yml:1: TargetCluster default/eu is already defined at b.yaml:1",
-            "d.yaml:2: kind: must be RootSyncSet, TargetCluster, Secret or ConfigMap",
+            "d.yaml:2: kind: must be RootSyncSet, TargetCluster, SetGenerator, Secret or ConfigMap",
         ]
     );
 }

@@ -160,6 +160,11 @@ impl Reloader {
     }
 
     fn accept(&mut self, new: ConfigFolder) {
+        for path in &new.superseded {
+            if let Err(error) = fs::remove_file(path) {
+                tracing::warn!(file = %path.display(), %error, "cannot remove a generated set that another has replaced");
+            }
+        }
         let next = reload::follow(&self.current, &new.specs, Timestamp::now());
         if self.publish(next) {
             let (sets, clusters) = (new.specs.sets.len(), new.specs.clusters.len());

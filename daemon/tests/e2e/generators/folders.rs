@@ -5,8 +5,8 @@ use std::fs;
 use lockstep_testbed::{Cluster, Daemon, Fault, condition, eventually, manifest};
 use serde_json::json;
 
-use super::{wait_for_generator, write_app, write_generator};
-use crate::harness::{Fleet, ended, lockstep};
+use super::{generator, wait_for_generator, write_app, write_generator};
+use crate::harness::{Fleet, claim, ended, lockstep};
 
 /// A set for each of `apps` is ready.
 async fn running(apps: &[&str]) -> (Fleet, Daemon) {
@@ -165,7 +165,7 @@ async fn a_contested_name_takes_nothing_over_and_a_broken_item_removes_nothing()
         write_app(&fleet, folder, "1");
         fleet.repository.write(
             format!("apps/{folder}/.item/set.yaml"),
-            format!("{fields}\npath: apps/{folder}\n"),
+            format!("{fields}\napp: {folder}\n"),
         );
     }
     fleet
@@ -175,7 +175,7 @@ async fn a_contested_name_takes_nothing_over_and_a_broken_item_removes_nothing()
     fleet.write_set("app-mine", &json!({"build": {"path": "own"}}));
     write_generator(
         &fleet,
-        &json!({"folders": null, "files": {"include": ["apps/*/.item/set.yaml"]}}),
+        &json!({"folders": null, "files": {"include": ["apps/*/.item/set.yaml"]}, "template": {"spec": {"build": {"path": "apps/${item.app}"}}}}),
     );
 
     let printed = ended(
@@ -300,4 +300,42 @@ async fn a_commit_to_one_of_a_thousand_folders_builds_one_set_and_writes_nothing
         .by_user(fleet.spokes[0].account.user())
         .writes();
     assert!(writes.iter().all(|it| it.name.contains("n7")), "{writes:?}");
+}
+
+#[tokio::test]
+async fn a_renamed_generator_keeps_its_sets_and_a_set_whose_item_returns_is_not_removed() {
+    let (fleet, daemon) = running(&["a", "b"]).await;
+    fleet
+        .repository
+        .write("apps/a/claim.json", claim("data", "any").to_string())
+        .commit("Add a claim");
+    let uid = eventually("the claim", async || {
+        fleet.uid("PersistentVolumeClaim", "data").await
+    })
+    .await;
+    let renamed = manifest::merged(
+        generator(&fleet, &json!({})),
+        &json!({"metadata": {"name": "renamed"}}),
+    );
+    fleet
+        .config
+        .write("generator.yaml", manifest::print([&renamed]));
+    eventually("the new name", async || {
+        daemon
+            .set("app-a")
+            .await
+            .is_some_and(|it| it["metadata"].to_string().contains("renamed"))
+    })
+    .await;
+
+    fleet.repository.remove("apps/a").commit("A mistake");
+    daemon
+        .wait_for_status("app-a", |it| condition(it, "PruneHeld")["status"] == "True")
+        .await;
+    fleet.repository.git(["revert", "--no-edit", "HEAD"]);
+    write_app(&fleet, "a", "back");
+    fleet.repository.commit("Back");
+    fleet.wait_for_value(0, "a", "back").await;
+    wait_for_generator(&daemon, "Generated", 2).await;
+    assert_eq!(fleet.uid("PersistentVolumeClaim", "data").await, Some(uid));
 }

@@ -58,6 +58,12 @@ async fn its_sets_are_ordinary_ones_that_keep_what_commands_write() {
             .await
             .contains("lockstep approve default/apps --generator")
     );
+    hub.cluster.apply(&generator(fleet, &json!({}))).await;
+    hub.cluster
+        .wait_for(SET, HOME, "app-a", |it| {
+            it["metadata"]["ownerReferences"].is_null()
+        })
+        .await;
     hub.command(&["approve", "apps", "--generator"])
         .succeed()
         .await;

@@ -73,7 +73,7 @@ async fn lists_folders_files_and_their_matrix_with_clusters_give_the_same_applic
         (
             &folders,
             ["{{path.basename}}", "{{path}}", "{{path[0]}}", home],
-            json!(["web", "apps/web", "apps", {"names": ["local"]}]),
+            json!(["web", "apps/web", "apps", {"names": ["in-cluster"]}]),
         ),
         (
             &files,
@@ -83,7 +83,7 @@ async fn lists_folders_files_and_their_matrix_with_clusters_give_the_same_applic
                 "{{index .path.segments 1}}",
                 home,
             ],
-            json!(["shop-web", "apps/web", "web", {"names": ["local"]}]),
+            json!(["shop-web", "apps/web", "web", {"names": ["in-cluster"]}]),
         ),
         (
             &list,

@@ -24,7 +24,7 @@ pub(crate) struct Origin {
     pub(super) credentials: Credentials,
     clients: Arc<ClientPool>,
     cache: Arc<Cache>,
-    options: Arc<Options>,
+    pub(super) options: Arc<Options>,
     endpoint: Option<Endpoint>,
 }
 

@@ -6,7 +6,7 @@ use super::{
     refs::Tip,
 };
 use crate::{
-    GitUrl, Reason, Result,
+    GitUrl, Reason, RepositoryId, Result,
     error::printable,
     gitmodules,
     request::{GitLocation, HostPath, Login},
@@ -32,6 +32,11 @@ pub(super) fn add_all(
             let url = gitmodules::url_of(&of.gitmodules, path)?
                 .ok_or_else(|| Reason::InvalidContent.because(".gitmodules gives no URL for it"))?;
             let mut origin = origin_of(parent, &url)?;
+            let is_beside =
+                RepositoryId::of_git(&origin.url).is_beside(&RepositoryId::of_git(&parent.url));
+            if depth > 0 && !is_beside && !parent.options.distant_submodules {
+                return Err(Reason::SourceNotAllowed.because("it is nested, and on another host"));
+            }
             builder.insert(&format!("{prefix}{path}"), Node::folder())?;
             let (prefix, tip) = (
                 format!("{prefix}{path}/"),

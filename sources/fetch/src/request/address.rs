@@ -84,7 +84,7 @@ impl RepositoryId {
         }
     }
 
-    fn of_git(url: &GitUrl) -> Self {
+    pub(crate) fn of_git(url: &GitUrl) -> Self {
         match &url.0 {
             GitLocation::Http(url) => Self::of_http(url),
             GitLocation::Ssh(at) | GitLocation::Daemon(at) => {

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::{api_server::ApiServer, chart::Chart, refuse, release::Release};
 use crate::{
-    Error, Reason, Result,
+    BuildContext, Error, Reason, Result,
     process::{self, Failure, Finished, Limits},
     yaml,
 };
@@ -33,17 +33,23 @@ static FREE_SHARES: Semaphore = Semaphore::const_new(SHARES as usize);
 /// A chart that is ready to be rendered, any number of times.
 pub(super) struct Helm<'a> {
     program: &'a Path,
+    is_trusted: bool,
     release: &'a Release,
     folder: TempDir,
 }
 
 impl<'a> Helm<'a> {
-    pub(super) fn new(program: &'a Path, chart: &Chart, release: &'a Release) -> Result<Self> {
+    pub(super) fn new(
+        host: &'a dyn BuildContext,
+        chart: &Chart,
+        release: &'a Release,
+    ) -> Result<Self> {
         let folder = write(chart).map_err(|error| {
             refuse(format!("write the chart to a temporary folder: {error}")).transient()
         })?;
         Ok(Self {
-            program,
+            program: host.helm(),
+            is_trusted: host.is_trusted(),
             release,
             folder,
         })
@@ -53,7 +59,7 @@ impl<'a> Helm<'a> {
     /// own idea of a cluster beside the release's versions.
     pub(super) fn template(&self, server: Option<&Arc<ApiServer>>) -> Result<String> {
         let mut finished = self.run(server, 1);
-        if finished.as_ref().is_ok_and(has_crashed) {
+        if self.is_trusted && finished.as_ref().is_ok_and(has_crashed) {
             finished = self.run(server, SHARES);
         }
         output_of(finished, self.program)

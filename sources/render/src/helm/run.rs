@@ -51,7 +51,7 @@ impl Run<'_> {
             chart.set_revision(revision)?;
         }
         context.host.before_program();
-        let helm = Helm::new(context.host.helm(), &chart, &release)?;
+        let helm = Helm::new(context.host, &chart, &release)?;
         drop(chart);
 
         let read = |text: &str| output::read(context, text, self.folder, &scan.ciphertexts);

@@ -197,7 +197,9 @@ impl Executor<'_> {
             .any(|plan| plan.when == When::Cleanup);
         let has_release = self.deployer.target().record().current().is_some();
         let mut last = None;
-        if deleted && has_release && (has_plan || removal != RemovalMode::Orphan) {
+        // A temporary namespace goes whatever its hooks would do.
+        let is_temporary = context.orders.policy.temporary_namespace;
+        if deleted && has_release && !is_temporary && (has_plan || removal != RemovalMode::Orphan) {
             match self.running_release(context).await {
                 Ok(release) => {
                     last = Some(DeletionPlans::of_release(&release, &context.orders.policy));
