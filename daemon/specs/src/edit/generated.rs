@@ -61,11 +61,13 @@ impl GeneratedSet {
     /// The manifest that takes the place of the `old` one, which is null if there is none.
     fn over(&self, old: &Value, generator: &SetGenerator) -> Value {
         let (mut new, before) = (self.manifest.clone(), &old["metadata"]);
+        // A set whose deletion is undone begins anew, or the approval of that would fit again.
+        let living = mark_of(old).filter(|_| before.get("deletionTimestamp").is_none());
         let mark = GeneratorMark {
             generator: generator.metadata.name.clone(),
             set: self.key.name.clone(),
             pull_request: self.pull_request,
-            created: mark_of(old).map_or_else(Timestamp::now, |it| it.created),
+            created: living.map_or_else(Timestamp::now, |it| it.created),
             metadata: hex::encode(&Sha256::digest(new["metadata"].to_string())[..4]),
         };
         let metadata = &mut new["metadata"];

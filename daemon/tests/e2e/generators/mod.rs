@@ -36,7 +36,7 @@ pub fn write_app(fleet: &Fleet, name: &str, value: &str) {
     );
 }
 
-fn write_generator(fleet: &Fleet, overlay: &Value) {
+pub fn write_generator(fleet: &Fleet, overlay: &Value) {
     fleet.config.write(
         "generator.yaml",
         manifest::print([&generator(fleet, overlay)]),

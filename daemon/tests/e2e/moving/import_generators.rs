@@ -88,7 +88,7 @@ async fn lists_folders_files_and_their_matrix_with_clusters_give_the_same_applic
         (
             &list,
             ["{{cluster}}-web", "apps/{{cluster}}", "web", "{{url}}"],
-            json!(["eu-web", "apps/eu", "web", {"names": ["eu-example-com"]}]),
+            json!(["eu-web", "apps/eu", "web", {"names": ["eu.example.com"]}]),
         ),
         (
             &matrix,

@@ -6,7 +6,10 @@ use lockstep_testbed::{Cluster, Prometheus, eventually, manifest};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::harness::{Fleet, lockstep};
+use crate::{
+    generators::write_generator,
+    harness::{Fleet, lockstep},
+};
 
 const RULES: &str = include_str!("../../../../metrics/alerts.yaml");
 const DASHBOARD: &str = include_str!("../../../../metrics/dashboard.json");
@@ -74,6 +77,7 @@ async fn alerts_fire_for_what_is_wrong_and_every_panel_has_data() {
     let fleet = Fleet::on(vec![Cluster::start_bare().await]).await;
     let revision = fleet.write_config_map("app", "1").commit("Add the app");
     fleet.write_set("shop", &json!({}));
+    write_generator(&fleet, &json!({}));
     let daemon = fleet.start().await;
     let address = daemon.url().trim_start_matches("http://");
     let prometheus = Prometheus::start(address, &rules_and_hurried_copy()).await;
@@ -125,8 +129,11 @@ async fn alerts_fire_for_what_is_wrong_and_every_panel_has_data() {
         .remove("app.yaml")
         .write("README.md", "")
         .commit("Remove everything");
-    fleet.write_set("lost", &json!({"source": {"git": {"branch": "gone"}}}));
+    let gone = json!({"source": {"git": {"branch": "gone"}}});
+    fleet.write_set("lost", &gone);
+    write_generator(&fleet, &gone);
     let lost = [
+        "GeneratorNotReady",
         "SourceStale lost",
         "SetStalled lost",
         "PruneHeld shop spoke-0",
@@ -150,7 +157,7 @@ async fn alerts_fire_for_what_is_wrong_and_every_panel_has_data() {
         "ClusterDown spoke-0",
         "ConfigInvalid",
     ];
-    wait_for_alerts(&prometheus, &[lost, down].concat()).await;
+    wait_for_alerts(&prometheus, &[&lost[..], &down].concat()).await;
     for rule in prometheus.rules().await {
         assert_eq!(rule["health"], "ok", "{rule}");
         assert!(
