@@ -18,6 +18,11 @@ pub struct TargetView {
     pub phase: Phase,
     /// Since when it has been in that phase.
     pub since: Timestamp,
+    /// Whether `since` and `behind_since` were witnessed. Until the daemon has seen a target leave
+    /// `Ready`, they may be no more than its own start, and the real ages longer.
+    pub has_exact_ages: bool,
+    /// Whether its inventory has been read. Until then, what it runs is unknown.
+    pub is_known: bool,
     /// Why it is not ready.
     pub problem: Option<Problem>,
     /// Whether the set no longer applies to the cluster, and is cleaning up.
@@ -86,6 +91,8 @@ impl TargetView {
             wave: None,
             phase: Phase::Pending,
             since,
+            has_exact_ages: false,
+            is_known: false,
             problem: None,
             leaving: false,
             readiness: Readiness::Unhealthy,

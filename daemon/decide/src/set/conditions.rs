@@ -78,7 +78,7 @@ fn state(set: &RootSyncSet, view: &SetView) -> SetState {
     };
     let first = |phases: &[Phase]| {
         let mut there = concerned().filter(|target| phases.contains(&target.phase));
-        there.next().map(|target| summary(target, there.count()))
+        there.next().map(|target| summary(target, there))
     };
     let source_problem = view
         .source
@@ -123,21 +123,24 @@ fn no_clusters(set: &RootSyncSet) -> Problem {
     Problem::new(Reason::NoClusters, message + &grant)
 }
 
-/// One target's state, state for `others` more.
-fn summary(target: &TargetView, others: usize) -> Problem {
-    let cluster = &target.cluster.name;
-    let place = if others == 0 {
-        cluster.clone()
-    } else {
-        format!("{cluster} and {others} more")
+/// One target's state, with how many of the `others` share it and how many have another cause.
+fn summary<'a>(target: &TargetView, others: impl Iterator<Item = &'a Arc<TargetView>>) -> Problem {
+    let (alike, unlike): (Vec<_>, Vec<_>) = others.partition(|it| it.problem == target.problem);
+    let (reason, cause) = match &target.problem {
+        Some(problem) => (problem.reason, problem.message.as_str()),
+        None if target.phase == Phase::Pending => (Reason::Pending, "pending"),
+        None => (Reason::Applying, "applying"),
     };
-    match &target.problem {
-        Some(problem) => Problem::new(problem.reason, format!("{place}: {}", problem.message)),
-        None if target.phase == Phase::Pending => {
-            Problem::new(Reason::Pending, format!("{place}: pending"))
-        }
-        None => Problem::new(Reason::Applying, format!("{place}: applying")),
-    }
+    let cluster = &target.cluster.name;
+    let place = match alike.len() {
+        0 => cluster.clone(),
+        more => format!("{cluster} and {more} more"),
+    };
+    let message = match unlike.len() {
+        0 => format!("{place}: {cause}"),
+        more => format!("{place}: {cause} (and {more} more for other causes)"),
+    };
+    Problem::new(reason, message)
 }
 
 impl SetState {
@@ -221,7 +224,7 @@ fn differing(view: &SetView) -> Option<Problem> {
         .targets
         .iter()
         .filter(|it| it.problem.as_ref().is_some_and(differs));
-    targets.next().map(|first| summary(first, targets.count()))
+    targets.next().map(|first| summary(first, targets))
 }
 
 fn import_outdated(view: &SetView) -> UndatedCondition {

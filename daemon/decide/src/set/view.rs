@@ -63,6 +63,9 @@ impl TargetViewBuilder {
             } else {
                 now
             },
+            has_exact_ages: before.has_exact_ages
+                || before.phase == Phase::Ready && phase != Phase::Ready,
+            is_known: before.is_known || record.is_some(),
             problem,
             wave: is_staged.then(|| rollout.name_of(target.wave(set)).to_owned()),
             checks: checks.unwrap_or_default().to_vec(),

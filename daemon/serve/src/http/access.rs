@@ -35,6 +35,11 @@ impl TokenFile {
         Self(path)
     }
 
+    /// Where the file is.
+    pub(super) fn path(&self) -> &std::path::Path {
+        &self.0
+    }
+
     /// The token, without the white space around it.
     pub async fn read(&self) -> Result<SecretString, TokenError> {
         let text = tokio::fs::read_to_string(&self.0).await;

@@ -7,7 +7,14 @@ mod host;
 mod scrape;
 mod status;
 
-use std::{future::IntoFuture, io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    future::IntoFuture,
+    io,
+    net::SocketAddr,
+    path::{self, Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{
     Router,
@@ -18,7 +25,7 @@ use axum::{
     routing::get,
 };
 use lockstep_metrics::Metrics;
-use lockstep_status::StatusStore;
+use lockstep_status::{StatusStore, explain::FolderDaemon};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -77,6 +84,7 @@ pub struct Server {
     address: SocketAddr,
     token: Option<TokenFile>,
     allowed_hosts: Arc<[String]>,
+    daemon: Option<Arc<FolderDaemon>>,
 }
 
 /// What the routes read.
@@ -85,6 +93,7 @@ struct App {
     store: StatusStore,
     metrics: Metrics,
     token: Option<TokenFile>,
+    daemon: Option<Arc<FolderDaemon>>,
 }
 
 impl Server {
@@ -101,12 +110,30 @@ impl Server {
             address,
             token,
             allowed_hosts: Arc::default(),
+            daemon: None,
         })
     }
 
     /// Where it listens, with the port that was picked for port 0.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Makes the commands that the dashboard offers name this listener and the folder `config`.
+    pub fn for_folder(&mut self, config: &Path) -> io::Result<()> {
+        let absolute = |path| path::absolute(path).map(|it| it.display().to_string());
+        let server = if self.address.ip().is_unspecified() {
+            format!("localhost:{}", self.address.port())
+        } else {
+            self.address.to_string()
+        };
+        let token_file = self.token.as_ref().map(|it| absolute(it.path()));
+        self.daemon = Some(Arc::new(FolderDaemon {
+            config: absolute(config)?,
+            server,
+            token_file: token_file.transpose()?,
+        }));
+        Ok(())
     }
 
     /// Answers requests until `shutdown`, and then finishes those under way.
@@ -116,6 +143,7 @@ impl Server {
             address,
             token,
             allowed_hosts,
+            daemon,
         } = self;
         tracing::info!(%address, "listening");
         if token.is_none() && !address.ip().is_loopback() {
@@ -130,6 +158,7 @@ impl Server {
                     store,
                     metrics,
                     token,
+                    daemon,
                 },
                 allowed_hosts,
             ),

@@ -144,7 +144,10 @@ pub async fn run(args: Args) -> Result<(), Error> {
             .await?;
         replica.run(&shutdown, reconcile).boxed_local()
     };
-    let server = args.serve.bind().await.map_err(Error::bad_input)?;
+    let mut server = args.serve.bind().await.map_err(Error::bad_input)?;
+    if let Some(folder) = &args.config {
+        server.for_folder(folder).map_err(Error::bad_input)?;
+    }
     let hooks = args.hooks.bind().await.map_err(Error::bad_input)?;
     tokio::join!(
         work,

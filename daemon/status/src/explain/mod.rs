@@ -1,6 +1,7 @@
 //! The status in words, the same in the terminal, on the dashboard and in notifications.
 
 mod advice;
+mod folder_daemon;
 mod release;
 mod summary;
 
@@ -10,6 +11,7 @@ use jiff::Timestamp;
 
 pub use self::{
     advice::{Advice, approve_prune, approve_wave, command, promote},
+    folder_daemon::FolderDaemon,
     release::{short_image, whereabouts},
     summary::{SetSummary, Tone},
 };

@@ -9,9 +9,9 @@ use super::scene::{self, Scene};
 use crate::harness::Fleet;
 
 const MARKUP: &str = r#"<img src="/x" id="made"> & </title><b>"#;
-const FOCUS: &str = "document.activeElement.getAttribute('aria-label')";
+pub(super) const FOCUS: &str = "document.activeElement.getAttribute('aria-label')";
 
-async fn texts(browser: &mut Browser, selector: &str) -> Value {
+pub(super) async fn texts(browser: &mut Browser, selector: &str) -> Value {
     browser
         .eval(&format!(
             "[...document.querySelectorAll('{selector}')].map(it => it.textContent)"

@@ -4,6 +4,8 @@ mod access;
 mod alerts;
 mod completions;
 mod dashboard;
+mod dashboard_legibility;
+mod dashboard_truth;
 mod log;
 mod notifications;
 mod scene;

@@ -190,6 +190,8 @@ pub fn target(cluster: &str, phase: Phase) -> TargetView {
     let is_behind = matches!(phase, Phase::Applying | Phase::Held);
     TargetView {
         phase,
+        has_exact_ages: true,
+        is_known: true,
         behind_since: is_behind.then(|| ago(3)),
         revision: Some(if is_behind { OLD } else { NEW }.into()),
         release: Some(if is_behind { "7a90b3f5" } else { "c41d7e02" }.into()),

@@ -19,6 +19,8 @@ const ROOMY: usize = 8;
 pub(super) struct Grid<'a> {
     pub(super) rows: Vec<Row<'a>>,
     columns: Vec<Column<'a>>,
+    /// How many targets that have the filter's words are in each of [`parts::PHASES`].
+    pub(super) counts: [usize; parts::PHASES.len()],
 }
 
 pub(super) struct Row<'a> {
@@ -59,7 +61,7 @@ impl<'a> Grid<'a> {
         let words = query.words();
         let passes_alone = |found| query.phase.is_none() && words.are_all(found);
         let column = |key: NamespacedName, view: Option<&'a ClusterView>| {
-            let labels = view.into_iter().flat_map(labels);
+            let labels = view.into_iter().flat_map(parts::labels);
             let found = words.found_in(labels.chain([key.name.clone()]));
             Column {
                 key,
@@ -73,11 +75,12 @@ impl<'a> Grid<'a> {
             .iter()
             .map(|view| (view.cluster.key(), column(view.cluster.key(), Some(view))))
             .collect();
-        let by_phase = parts::PHASES.map(|phase| (phase, words.found_in([phase.as_str()])));
+        let by_phase = parts::PHASES.map(|phase| words.found_in([phase.as_str()]));
+        let mut counts = [0; parts::PHASES.len()];
 
         let mut rows = Vec::new();
         for set in sets {
-            let in_name = words.found_in([set.key.to_string()]);
+            let in_name = words.found_in([&set.key.to_string(), &set.key.name]);
             let mut row = Row {
                 set,
                 targets: Vec::new(),
@@ -91,9 +94,13 @@ impl<'a> Grid<'a> {
                         .entry(key.clone())
                         .or_insert(column(key.clone(), None)),
                 };
-                let in_phase = by_phase.iter().find(|(phase, _)| *phase == target.phase);
-                let found = in_name | column.found | in_phase.map_or(0, |(_, found)| *found);
-                if words.are_all(found) && query.phase.is_none_or(|phase| phase == target.phase) {
+                let phase = parts::PHASES.iter().position(|it| *it == target.phase);
+                let passes = |at: &usize| words.are_all(in_name | column.found | by_phase[*at]);
+                let Some(phase) = phase.filter(passes) else {
+                    continue;
+                };
+                counts[phase] += 1;
+                if query.phase.is_none_or(|phase| phase == target.phase) {
                     row.targets.push(target);
                     row.urgency.add(parts::tone(target));
                     column.urgency.add(parts::tone(target));
@@ -113,7 +120,11 @@ impl<'a> Grid<'a> {
             .collect();
         rows.sort_by_key(|row| Reverse(row.urgency));
         columns.sort_by_key(|column| Reverse(column.urgency));
-        Self { rows, columns }
+        Self {
+            rows,
+            columns,
+            counts,
+        }
     }
 
     pub(super) fn render(&self, query: &PageQuery, now: Timestamp) -> Markup {
@@ -121,7 +132,7 @@ impl<'a> Grid<'a> {
         let (columns, column_pages) = query.columns(&self.columns, COLUMNS, "clusters");
         let is_roomy = self.columns.len() <= ROOMY;
         let table = html! {
-            div.scroll {
+            div.scroll.tall {
                 table.grid.dense[!is_roomy] {
                     thead { tr {
                         th scope="col" { "Set" }
@@ -146,14 +157,6 @@ impl<'a> Grid<'a> {
     }
 }
 
-fn labels(view: &ClusterView) -> impl Iterator<Item = String> {
-    view.cluster
-        .metadata
-        .labels
-        .iter()
-        .map(|(key, value)| format!("{key}={value}"))
-}
-
 impl Column<'_> {
     fn heading(&self) -> Markup {
         let is_down = self.view.is_some_and(|view| !view.is_up());
@@ -163,9 +166,9 @@ impl Column<'_> {
         } else {
             version.unwrap_or_default()
         };
-        let labels: Vec<_> = self.view.into_iter().flat_map(labels).collect();
+        let labels: Vec<_> = self.view.into_iter().flat_map(parts::labels).collect();
         let only_this = PageQuery {
-            q: self.key.name.clone(),
+            q: format!("\"{}\"", self.key.name),
             ..PageQuery::default()
         };
         html! {
@@ -207,7 +210,8 @@ fn cell(set: &SetView, target: &TargetView, is_roomy: bool, now: Timestamp) -> M
                 b { (phase) }
                 small {
                     @match target.behind_since {
-                        Some(since) => { (explain::age(since, now)) " behind" }
+                        _ if !target.is_known => "unknown",
+                        Some(since) => { @if !target.has_exact_ages { "≥ " } (explain::age(since, now)) " behind" }
                         None => (explain::short_revision(target.revision.as_deref().unwrap_or_default())),
                     }
                 }

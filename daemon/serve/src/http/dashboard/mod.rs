@@ -3,6 +3,7 @@
 //! maud escapes every value, so what users and clusters wrote stays text. Each page shows a bounded
 //! part of the fleet, which lets the script keep it live by simply fetching it again.
 
+mod attention;
 mod fleet;
 mod frame;
 mod generators;
@@ -18,11 +19,11 @@ mod target;
 
 use axum::{
     Router,
-    extract::{Path, Query, State},
+    extract::{Path, State},
     http::{HeaderName, HeaderValue, StatusCode, header},
     middleware,
-    response::{IntoResponse, Response},
-    routing::{get, post},
+    response::{IntoResponse, Redirect, Response},
+    routing::get,
 };
 use jiff::Timestamp;
 use lockstep_api::NamespacedName;
@@ -66,7 +67,7 @@ pub(super) fn routes(app: &App) -> Router<App> {
             app.clone(),
             session::require,
         ))
-        .route("/sign-in", post(session::sign_in))
+        .route("/sign-in", get(Redirect::to("/")).post(session::sign_in))
         .route("/assets/style.css", asset("text/css; charset=utf-8", STYLE))
         .route(
             "/assets/live.js",
@@ -86,7 +87,7 @@ pub(super) fn routes(app: &App) -> Router<App> {
         }))
 }
 
-async fn fleet_page(State(app): State<App>, Query(query): Query<PageQuery>) -> Response {
+async fn fleet_page(State(app): State<App>, query: PageQuery) -> Response {
     blocking(move || {
         fleet::page(
             &app.store,
@@ -101,12 +102,10 @@ async fn fleet_page(State(app): State<App>, Query(query): Query<PageQuery>) -> R
 async fn set_page(
     State(app): State<App>,
     Path(key): Path<NamespacedName>,
-    Query(query): Query<PageQuery>,
+    query: PageQuery,
 ) -> Response {
     blocking(move || match app.store.set(&key) {
-        Some(view) => {
-            set::page(&view, &app.store.reviews(&key), &query, Timestamp::now()).into_response()
-        }
+        Some(view) => set::page(&view, &app, &query, Timestamp::now()).into_response(),
         None => missing(&format!("There is no set {key}.")),
     })
     .await
@@ -115,7 +114,7 @@ async fn set_page(
 async fn target_page(
     State(app): State<App>,
     Path((namespace, name, cluster)): Path<(String, String, String)>,
-    Query(query): Query<PageQuery>,
+    query: PageQuery,
 ) -> Response {
     blocking(move || {
         let key = NamespacedName::new(namespace, name);
@@ -124,7 +123,16 @@ async fn target_page(
                 .targets
                 .iter()
                 .find(|target| target.cluster.name == cluster)?;
-            Some(target::page(&set, target, &query, Timestamp::now()).into_response())
+            Some(
+                target::page(
+                    &set,
+                    target,
+                    app.daemon.as_deref(),
+                    &query,
+                    Timestamp::now(),
+                )
+                .into_response(),
+            )
         });
         page.unwrap_or_else(|| missing(&format!("There is no set {key} on a cluster {cluster}.")))
     })
@@ -133,11 +141,14 @@ async fn target_page(
 
 async fn review_page(
     State(app): State<App>,
-    Path((namespace, name, number)): Path<(String, String, u64)>,
+    Path((namespace, name, number)): Path<(String, String, String)>,
 ) -> Response {
     let key = NamespacedName::new(namespace, name);
-    match app.store.reviews(&key).by_number.get(&number) {
-        Some(review) => reviews::page(&key, (number, review), app.token.is_some()).into_response(),
+    let open = &app.store.reviews(&key).by_number;
+    match number.parse().ok().and_then(|it| open.get_key_value(&it)) {
+        Some((&number, review)) => {
+            reviews::page(&key, (number, review), app.token.is_some()).into_response()
+        }
         None => missing(&format!(
             "No open pull request {number} changes the set {key}."
         )),
@@ -145,7 +156,10 @@ async fn review_page(
 }
 
 fn missing(why: &str) -> Response {
-    let advice = html! { p { (why) } p { a href="/" { "Back to the fleet" } } };
-    let page = Page::new("Not found", parts::empty("Not found", &advice));
-    (StatusCode::NOT_FOUND, page).into_response()
+    refusal(StatusCode::NOT_FOUND, "Not found", why)
+}
+
+fn refusal(status: StatusCode, title: &str, why: &str) -> Response {
+    let advice = html! { p.text { (why) } p { a href="/" { "Back to the fleet" } } };
+    (status, Page::new(title, parts::empty(title, &advice))).into_response()
 }

@@ -1,9 +1,9 @@
 //! The small pieces that pages are made of.
 
 use jiff::Timestamp;
-use lockstep_api::{NamespacedName, Phase, TargetView, listed};
+use lockstep_api::{ClusterView, NamespacedName, Phase, TargetView, listed};
 use lockstep_model::{Hold, ObjectKey, ResolvedImage};
-use lockstep_status::explain::{self, Tone};
+use lockstep_status::explain::{self, FolderDaemon, Tone};
 use maud::{Markup, html};
 
 /// Every phase, the most pressing first.
@@ -87,6 +87,17 @@ pub(super) fn age(moment: Timestamp, now: Timestamp) -> Markup {
     html! { time datetime=(exact) title=(exact) { (explain::age(moment, now)) } }
 }
 
+/// How long a state has lasted, or has lasted at least where its start was not seen.
+pub(super) fn lasting(since: Timestamp, is_exact: bool, now: Timestamp) -> Markup {
+    html! { @if !is_exact { "at least " } (age(since, now)) }
+}
+
+/// A cluster's labels, as the filter takes them.
+pub(super) fn labels(view: &ClusterView) -> impl Iterator<Item = String> {
+    let labels = view.cluster.metadata.labels.iter();
+    labels.map(|(key, value)| format!("{key}={value}"))
+}
+
 pub(super) fn ago(moment: Option<Timestamp>, now: Timestamp) -> Markup {
     html! { @if let Some(moment) = moment { (age(moment, now)) " ago" } @else { span.muted { "never" } } }
 }
@@ -121,8 +132,9 @@ pub(super) fn bar<'a>(targets: impl Iterator<Item = &'a TargetView>) -> Markup {
     }
 }
 
-/// A command line to copy.
-pub(super) fn command(line: &str) -> Markup {
+/// A command line to copy, which works as it stands.
+pub(super) fn command(line: &str, daemon: Option<&FolderDaemon>) -> Markup {
+    let line = daemon.map_or_else(|| line.to_owned(), |daemon| daemon.addressed(line));
     html! { div.command { code { (line) } button.copy type="button" { "Copy" } } }
 }
 
@@ -141,7 +153,7 @@ pub(super) fn card(title: &str, tools: &Markup, body: &Markup) -> Markup {
     html! { section.card { header { h2 { (title) } (tools) } (body) } }
 }
 
-/// A table that scrolls by itself on a narrow screen, or the words `if_none` without rows.
+/// A table whose rows wrap on a narrow screen, or the words `if_none` without rows.
 pub(super) fn table(
     headings: &[&str],
     rows: impl Iterator<Item = Markup>,
@@ -163,14 +175,19 @@ pub(super) fn table(
 }
 
 /// Deletions that wait on one cluster, with the command that approves them.
-pub(super) fn held_prune(set: &NamespacedName, cluster: &NamespacedName, hold: &Hold) -> Markup {
+pub(super) fn held_prune(
+    set: &NamespacedName,
+    cluster: &NamespacedName,
+    hold: &Hold,
+    daemon: Option<&FolderDaemon>,
+) -> Markup {
     let (shown, folded) = hold.objects.split_at(hold.objects.len().min(HELD_SHOWN));
     let list = |objects: &[ObjectKey]| html! { ul { @for object in objects { li { code { (object) } } } } };
     let body = html! {
         p { "They are held because " (listed(&hold.causes, ", and ")) "." }
         (list(shown))
         @if !folded.is_empty() { details { summary { (folded.len()) " more" } (list(folded)) } }
-        (command(&explain::approve_prune(set, &hold.id)))
+        (command(&explain::approve_prune(set, &hold.id), daemon))
     };
     banner(
         Tone::Warning,

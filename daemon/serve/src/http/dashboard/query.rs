@@ -1,5 +1,10 @@
 //! The filter and the page that an address asks for.
 
+use axum::{
+    extract::{FromRequestParts, Query},
+    http::{StatusCode, request::Parts},
+    response::Response,
+};
 use lockstep_api::Phase;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -16,6 +21,23 @@ pub(super) struct PageQuery {
     pub(super) row: usize,
     /// The first column of the grid to show.
     pub(super) column: usize,
+    /// The first of the concerns to show.
+    pub(super) concern: usize,
+}
+
+impl<S: Sync + Send> FromRequestParts<S> for PageQuery {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Response> {
+        let query = Query::from_request_parts(parts, state).await;
+        query.map(|Query(query)| query).map_err(|why| {
+            super::refusal(
+                StatusCode::BAD_REQUEST,
+                "This address is wrong",
+                &why.body_text(),
+            )
+        })
+    }
 }
 
 impl PageQuery {
@@ -24,7 +46,11 @@ impl PageQuery {
         let mut query = Serializer::new(String::new());
         query.extend_pairs((!self.q.is_empty()).then_some(("q", &self.q)));
         query.extend_pairs(self.phase.map(|phase| ("phase", phase.as_str())));
-        for (name, first) in [("row", self.row), ("column", self.column)] {
+        for (name, first) in [
+            ("row", self.row),
+            ("column", self.column),
+            ("concern", self.concern),
+        ] {
             query.extend_pairs((first > 0).then(|| (name, first.to_string())));
         }
         format!("?{}", query.finish())
@@ -65,6 +91,14 @@ impl PageQuery {
             ..self.clone()
         })
     }
+
+    /// The `size` concerns that are asked for, and the links to the others.
+    pub(super) fn concerns<'a, T>(&self, all: &'a [T], size: usize) -> (&'a [T], Markup) {
+        window(all, self.concern, size, "causes", |concern| Self {
+            concern,
+            ..self.clone()
+        })
+    }
 }
 
 fn window<'a, T>(
@@ -98,7 +132,7 @@ fn window<'a, T>(
     (&all[first..end], links)
 }
 
-/// The words of a filter, each of which must be found somewhere.
+/// The words of a filter, each of which must be found somewhere. One in quotes must be a whole text.
 ///
 /// What is found is a set of bits, one for each word. A grid thus searches each set and each
 /// cluster once, and joins the two for a cell with an `|`.
@@ -110,7 +144,14 @@ impl SearchTerms {
         for text in texts.into_iter().take_while(|_| !self.0.is_empty()) {
             let text = text.as_ref().to_lowercase();
             for (index, word) in self.0.iter().enumerate() {
-                found |= u32::from(text.contains(word)) << index;
+                let is_found = match word.strip_prefix('"') {
+                    Some(rest) => match rest.strip_suffix('"') {
+                        Some(whole) => text == whole,
+                        None => text.starts_with(rest),
+                    },
+                    None => text.contains(word),
+                };
+                found |= u32::from(is_found) << index;
             }
         }
         found
@@ -155,8 +196,8 @@ mod tests {
         let query = PageQuery {
             q: "a&row=1 #".into(),
             phase: Some(Phase::Held),
-            row: 0,
             column: 40,
+            ..PageQuery::default()
         };
         assert_eq!(query.address(), "?q=a%26row%3D1+%23&phase=Held&column=40");
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use lockstep_api::{SetView, TargetView, WaveState, WaveView};
-use lockstep_status::explain::{self, Tone};
+use lockstep_status::explain::{self, FolderDaemon, Tone};
 use maud::{Markup, html};
 
 use super::parts;
@@ -12,7 +12,7 @@ use super::parts;
 /// How many of a wave's clusters get a square of their own, the most pressing first.
 const SQUARES: usize = 24;
 
-pub(super) fn waves(view: &SetView, now: Timestamp) -> Markup {
+pub(super) fn waves(view: &SetView, daemon: Option<&FolderDaemon>, now: Timestamp) -> Markup {
     let waves = &view.rollout.waves;
     let waiting = waves
         .iter()
@@ -27,7 +27,7 @@ pub(super) fn waves(view: &SetView, now: Timestamp) -> Markup {
             ol.waves { @for it in waves { (wave(view, it, now)) } }
         }
         @for (wave, release) in waiting.filter_map(|it| Some((&it.name, it.release.as_ref()?))) {
-            div.padded { (parts::command(&explain::approve_wave(&view.key, wave, release))) }
+            div.padded { (parts::command(&explain::approve_wave(&view.key, wave, release), daemon)) }
         }
     };
     let halted = html! { @if view.rollout.halted.is_some() { (parts::pill("Halted", Tone::Bad)) } };
@@ -93,7 +93,7 @@ pub(super) fn releases(view: &SetView) -> Markup {
 }
 
 /// What the set can take from the one that it follows.
-pub(super) fn promotable(view: &SetView, now: Timestamp) -> Markup {
+pub(super) fn promotable(view: &SetView, daemon: Option<&FolderDaemon>, now: Timestamp) -> Markup {
     let rows = view.promotable.iter().map(|it| {
         html! {
             td { (parts::id(Some(&it.release))) }
@@ -105,7 +105,7 @@ pub(super) fn promotable(view: &SetView, now: Timestamp) -> Markup {
         @if let Some(newest) = view.promotable.first() {
             (parts::card("Ready for promotion", &html! {}, &html! {
                 (parts::table(&["Release", "Revision", "Seen"], rows, ""))
-                div.padded { (parts::command(&explain::promote(&view.key, newest))) }
+                div.padded { (parts::command(&explain::promote(&view.key, newest), daemon)) }
             }))
         }
     }

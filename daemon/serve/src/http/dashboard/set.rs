@@ -6,24 +6,20 @@ use lockstep_api::{
 };
 use lockstep_fetch::redact_url;
 use lockstep_status::{
-    ReviewsView,
+    StatusStore,
     explain::{self, SetSummary, Tone},
 };
 use maud::{Markup, html};
 
 use super::{frame::Page, parts, plans, query::PageQuery, reviews, rollout};
+use crate::http::App;
 
 const TARGETS: usize = 50;
 /// Each cluster's held prune has its own id. Beyond these, the clusters' own pages show them.
 const HOLDS: usize = 3;
 
-pub(super) fn page(
-    view: &SetView,
-    reviews: &ReviewsView,
-    query: &PageQuery,
-    now: Timestamp,
-) -> Page {
-    let status = view.status();
+pub(super) fn page(view: &SetView, app: &App, query: &PageQuery, now: Timestamp) -> Page {
+    let (status, daemon) = (view.status(), app.daemon.as_deref());
     let summary = SetSummary::of(&status);
     let counts = view.aggregated();
     let holds = view
@@ -36,17 +32,17 @@ pub(super) fn page(
             p.muted { (counts.ready) " of " (explain::counted(counts.total, "cluster")) " ready" }
         } }
         (conditions(view, now))
-        @for (cluster, hold) in holds.clone().take(HOLDS) { (parts::held_prune(&view.key, cluster, hold)) }
+        @for (cluster, hold) in holds.clone().take(HOLDS) { (parts::held_prune(&view.key, cluster, hold, daemon)) }
         @if let more @ 1.. = holds.skip(HOLDS).count() {
             p.muted { "Deletions also wait on " (explain::counted(more, "other cluster")) ". Each one's page has its command." }
         }
         @if let Some(set) = &view.set {
             (source(view, &set.spec.source, now))
-            (rollout::promotable(view, now))
-            (rollout::waves(view, now))
+            (rollout::promotable(view, daemon, now))
+            (rollout::waves(view, daemon, now))
             (rollout::releases(view))
-            (targets(view, query, now))
-            @if set.spec.review.is_some() { (reviews::card(&view.key, reviews)) }
+            (targets(view, &app.store, query, now))
+            @if set.spec.review.is_some() { (reviews::card(&view.key, &app.store.reviews(&view.key))) }
             div.pair { (history(view, now)) (plans::card(&set.spec.plans, &status.plans)) }
         }
     };
@@ -138,10 +134,14 @@ fn source(view: &SetView, spec: &Source, now: Timestamp) -> Markup {
     parts::card("Source", &html! {}, &body)
 }
 
-fn targets(view: &SetView, query: &PageQuery, now: Timestamp) -> Markup {
+fn targets(view: &SetView, store: &StatusStore, query: &PageQuery, now: Timestamp) -> Markup {
     let words = query.words();
     let mut targets: Vec<_> = view.targets.iter().collect();
-    targets.retain(|target| words.are_all_in([&target.cluster.name, target.phase.as_str()]));
+    targets.retain(|target| {
+        let cluster = store.cluster(&target.cluster);
+        let labels = cluster.iter().flat_map(|it| parts::labels(it));
+        words.are_all_in(labels.chain([target.cluster.name.clone(), target.phase.to_string()]))
+    });
     targets.sort_by_key(|target| parts::tone(target));
     let (shown, pages) = query.rows(&targets, TARGETS, "clusters");
     let row = |target: &TargetView| {
@@ -152,9 +152,13 @@ fn targets(view: &SetView, query: &PageQuery, now: Timestamp) -> Markup {
         html! {
             th scope="row" { a href=(parts::target_address(&view.key, &target.cluster)) { (target.cluster.name) } }
             td { (parts::phase_pill(target.phase)) }
-            td { (parts::age(target.since, now)) }
-            td { (parts::id(target.revision.as_deref())) }
-            td { (target.members.len()) }
+            td { (parts::lasting(target.since, target.has_exact_ages, now)) }
+            @if target.is_known {
+                td { (parts::id(target.revision.as_deref())) }
+                td { (explain::counted(target.members.len(), "object")) }
+            } @else {
+                td.muted colspan="2" { "unknown" }
+            }
             td.text { (explain::clipped(why, 300)) }
         }
     };
@@ -167,7 +171,7 @@ fn targets(view: &SetView, query: &PageQuery, now: Timestamp) -> Markup {
     let table = parts::table(&headings, shown.iter().map(|target| row(target)), if_none);
     parts::card(
         "Clusters",
-        &html! { (pages) (query.filter("Filter by cluster or phase")) },
+        &html! { (pages) (query.filter("Filter by cluster, label or phase")) },
         &table,
     )
 }
@@ -183,7 +187,7 @@ fn history(view: &SetView, now: Timestamp) -> Markup {
             td { (parts::id(Some(&past.release))) }
             td { (parts::id(Some(&past.revision))) " " (past.version.as_deref().unwrap_or_default()) " " (parts::images(&past.images)) }
             td { (parts::pill(&past.outcome.to_string(), tone)) }
-            td { (past.total) }
+            td { (explain::counted(past.total, "cluster")) }
             td { (parts::ago(Some(past.start_time), now)) }
         }
     });

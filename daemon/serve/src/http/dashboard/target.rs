@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use lockstep_api::{DriftEvent, Phase, SetView, TargetView};
-use lockstep_model::{CheckRun, DriftState, Health, Member};
-use lockstep_status::explain::{Advice, Tone};
+use lockstep_model::{CheckRun, DriftMode, DriftState, Health, Member};
+use lockstep_status::explain::{Advice, FolderDaemon, Tone};
 use maud::{Markup, html};
 
 use super::{frame::Page, parts, query::PageQuery};
@@ -11,34 +11,43 @@ use super::{frame::Page, parts, query::PageQuery};
 const OBJECTS: usize = 100;
 const MESSAGES: usize = 50;
 
-pub(super) fn page(set: &SetView, target: &TargetView, query: &PageQuery, now: Timestamp) -> Page {
+pub(super) fn page(
+    set: &SetView,
+    target: &TargetView,
+    daemon: Option<&FolderDaemon>,
+    query: &PageQuery,
+    now: Timestamp,
+) -> Page {
     let cluster = &target.cluster;
+    let lasting = |since| parts::lasting(since, target.has_exact_ages, now);
+    let known =
+        |fact: Markup| html! { @if target.is_known { (fact) } @else { span.muted { "unknown" } } };
     let content = html! {
         div.title { div {
             h1 { (parts::name(&set.key)) span.muted { " on " } (cluster.name) " " (parts::phase_pill(target.phase)) }
-            p.muted { (target.phase) " for " (parts::age(target.since, now)) }
+            p.muted { (target.phase) " for " (lasting(target.since)) }
         } }
-        @if target.phase != Phase::Ready { (advice(set, target)) }
-        @if let Some(hold) = &target.hold { (parts::held_prune(&set.key, cluster, hold)) }
+        @if target.phase != Phase::Ready { (advice(set, target, daemon)) }
+        @if let Some(hold) = &target.hold { (parts::held_prune(&set.key, cluster, hold, daemon)) }
         section.card { dl {
-            div { dt { "Runs revision" } dd { (parts::id(target.revision.as_deref())) } }
-            div { dt { "Runs release" } dd { (parts::id(target.release.as_deref())) } }
+            div { dt { "Runs revision" } dd { (known(parts::id(target.revision.as_deref()))) } }
+            div { dt { "Runs release" } dd { (known(parts::id(target.release.as_deref()))) } }
             div { dt { "Wanted release" } dd { (parts::id(set.release_of(target))) } }
-            div { dt { "Synced" } dd { (parts::ago(target.last_sync, now)) } }
-            @if let Some(since) = target.behind_since { div { dt { "Behind for" } dd { (parts::age(since, now)) } } }
+            div { dt { "Synced" } dd { (known(parts::ago(target.last_sync, now))) } }
+            @if let Some(since) = target.behind_since.filter(|_| target.is_known) { div { dt { "Behind for" } dd { (lasting(since)) } } }
         } }
         (checks(&target.checks))
         (messages("Errors", &target.errors))
         (messages("Warnings", &[&*target.notices, &*target.warnings].concat()))
-        (drift(&target.recent_drift, now))
-        (objects(&target.members, query))
+        (drift(&target.recent_drift, why_unwatched(set, target), now))
+        (objects(target, query))
     };
     Page::new(format!("{} on {}", set.key.name, cluster.name), content)
         .under(set.key.to_string(), parts::set_address(&set.key))
         .under(&cluster.name, parts::target_address(&set.key, cluster))
 }
 
-fn advice(set: &SetView, target: &TargetView) -> Markup {
+fn advice(set: &SetView, target: &TargetView, daemon: Option<&FolderDaemon>) -> Markup {
     let Advice {
         sentence,
         next_step,
@@ -51,7 +60,7 @@ fn advice(set: &SetView, target: &TargetView) -> Markup {
     let body = html! {
         p.text { (sentence) }
         p.muted { (next_step) }
-        @if let Some(command) = command { (parts::command(&command)) }
+        @if let Some(command) = command { (parts::command(&command, daemon)) }
     };
     parts::banner(Tone::of(target.phase), title, &body)
 }
@@ -77,7 +86,20 @@ fn messages(title: &str, messages: &[String]) -> Markup {
     html! { @if !messages.is_empty() { (parts::card(title, &more, &list)) } }
 }
 
-fn drift(events: &[DriftEvent], now: Timestamp) -> Markup {
+/// Why changes to the target's objects go unnoticed at present, if they do.
+fn why_unwatched(set: &SetView, target: &TargetView) -> Option<&'static str> {
+    let spec = &set.set.as_ref()?.spec;
+    match target.phase {
+        _ if spec.apply.drift == DriftMode::Disabled => Some("apply.drift is Disabled"),
+        _ if spec.shadow => Some("the set is a shadow"),
+        Phase::Paused => Some("syncing is paused"),
+        Phase::Unreachable => Some("the cluster does not answer"),
+        _ if !target.is_known => Some("the inventory has not been read"),
+        _ => None,
+    }
+}
+
+fn drift(events: &[DriftEvent], why_unwatched: Option<&str>, now: Timestamp) -> Markup {
     let rows = events.iter().map(|DriftEvent { at, drift }| {
         let outcome = match drift.state {
             DriftState::Repaired => parts::pill("Repaired", Tone::Good),
@@ -96,13 +118,15 @@ fn drift(events: &[DriftEvent], now: Timestamp) -> Markup {
             }
         }
     });
-    let if_none = "Nobody has changed these objects since the daemon started.";
+    let if_none = "No change by anyone else has been seen since the daemon started.";
+    let unwatched =
+        html! { @if let Some(why) = why_unwatched { span.muted { "Not being watched: " (why) } } };
     let table = parts::table(
         &["When", "Object", "Changed by", "Outcome", "Fields"],
         rows,
         if_none,
     );
-    parts::card("Recent drift", &html! {}, &table)
+    parts::card("Recent drift", &unwatched, &table)
 }
 
 fn health(member: &Member) -> (Tone, &'static str, &str) {
@@ -119,9 +143,17 @@ fn health(member: &Member) -> (Tone, &'static str, &str) {
     )
 }
 
-fn objects(members: &[Member], query: &PageQuery) -> Markup {
-    let words = query.words();
-    let passes = |member: &&Member| words.are_all_in([&member.key.to_string(), health(member).1]);
+fn objects(target: &TargetView, query: &PageQuery) -> Markup {
+    let (members, words) = (&target.members, query.words());
+    let passes = |member: &&Member| {
+        let key = &member.key;
+        words.are_all_in([
+            &key.to_string(),
+            key.name.as_str(),
+            &key.kind.kind,
+            health(member).1,
+        ])
+    };
     let mut passing: Vec<_> = members.iter().filter(passes).collect();
     passing.sort_by_key(|member| health(member).0);
     let (shown, pages) = query.rows(&passing, OBJECTS, "objects");
@@ -136,7 +168,9 @@ fn objects(members: &[Member], query: &PageQuery) -> Markup {
             td.muted { (member.rule) }
         }
     });
-    let if_none = if members.is_empty() {
+    let if_none = if !target.is_known {
+        "What runs here is unknown until the inventory has been read."
+    } else if members.is_empty() {
         "Nothing has been applied here yet."
     } else {
         "No object matches."

@@ -6,6 +6,7 @@
 /// <reference lib="dom.iterable" />
 
 const REFRESH_MS = 2000;
+const STALE_MS = 5000;
 const TIMEOUT_MS = 10_000;
 const TYPING_MS = 120;
 
@@ -19,6 +20,8 @@ const ARROWS = {
 
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let timer;
+/** @type {ReturnType<typeof setTimeout> | undefined} */
+let staleness;
 let request = new AbortController();
 let updated = new Date();
 
@@ -64,9 +67,18 @@ function show(page) {
     field?.replaceWith(focused);
     focused.focus({ preventScroll: true });
   } else if (address && (!focused?.isConnected || focused.getAttribute("href") !== address)) {
-    const links = [...old.querySelectorAll("a")].filter((it) => it.getAttribute("href") === address);
-    (links.find((it) => it.className === kind) ?? links.at(-1))?.focus({ preventScroll: true });
+    focusLink(address, kind);
   }
+}
+
+/**
+ * Of the links to `address`, focuses the one of that class, or else the last.
+ * @param {string} address
+ * @param {string | undefined} kind
+ */
+function focusLink(address, kind) {
+  const links = [...document.links].filter((it) => it.getAttribute("href") === address);
+  (links.find((it) => it.className === kind) ?? links.at(-1))?.focus({ preventScroll: true });
 }
 
 /**
@@ -78,6 +90,24 @@ function report(tone, text) {
   if (!connection || connection.textContent === text) return;
   connection.className = tone;
   connection.textContent = text;
+}
+
+function reportOld() {
+  report("bad", `No contact since ${updated.toLocaleTimeString()}`);
+}
+
+/** The page is live for a few seconds from now, be the daemon stuck or the tab hidden after that. */
+function reportLive() {
+  updated = new Date();
+  report("good", "Live");
+  clearTimeout(staleness);
+  staleness = setTimeout(reportOld, STALE_MS);
+}
+
+/** A browser stops the timers of a page that it has put aside, so its return asks the clock. */
+function resume() {
+  if (staleness && Date.now() - updated.getTime() > STALE_MS) reportOld();
+  refreshIn(0);
 }
 
 /**
@@ -97,11 +127,10 @@ async function refresh() {
     const response = await fetch(location.href, { signal: patience });
     if (response.status === 401) return location.reload();
     show(new DOMParser().parseFromString(await response.text(), "text/html"));
-    updated = new Date();
-    report("good", "Live");
+    reportLive();
   } catch {
     if (signal.aborted) return;
-    report("bad", `No contact since ${updated.toLocaleTimeString()}`);
+    reportOld();
   }
   refreshIn(REFRESH_MS);
 }
@@ -109,7 +138,7 @@ async function refresh() {
 /** @param {HTMLInputElement} field */
 function filter(field) {
   const address = new URL(location.href);
-  for (const name of ["q", "row", "column"]) address.searchParams.delete(name);
+  for (const name of ["q", "row", "column", "concern"]) address.searchParams.delete(name);
   if (field.value) address.searchParams.set("q", field.value);
   history.replaceState(null, "", address);
   refreshIn(TYPING_MS);
@@ -165,10 +194,17 @@ async function copy(button) {
 }
 
 document.addEventListener("DOMContentLoaded", () => {
-  if (document.querySelector("[data-live]")) report("good", "Live");
+  if (document.querySelector("[data-live]")) reportLive();
   refreshIn(REFRESH_MS);
 });
-document.addEventListener("visibilitychange", () => refreshIn(0));
+document.addEventListener("visibilitychange", resume);
+addEventListener("pageshow", () => {
+  if (history.state) focusLink(history.state.address, history.state.kind);
+});
+document.addEventListener("submit", (event) => {
+  // Typing has filtered already, and loading the page would only lose the focus.
+  if (event.target instanceof Element && event.target.matches(".filter")) event.preventDefault();
+});
 document.addEventListener("input", ({ target }) => {
   if (target instanceof HTMLInputElement && target.id === "filter") filter(target);
 });
@@ -182,6 +218,9 @@ document.addEventListener("click", ({ target }) => {
   if (!(target instanceof Element)) return;
   if (target.id === "theme") switchTheme();
   if (target.matches(".copy")) copy(target);
+  // Back then returns the focus to the link that was followed.
+  const link = target.closest("main a");
+  if (link) history.replaceState({ address: link.getAttribute("href"), kind: link.className }, "");
 });
 
 // Before the first paint, so that the other theme does not flash.
