@@ -5,4 +5,4 @@ mod review;
 mod store;
 
 pub use review::{ReviewView, ReviewsView};
-pub use store::{StatusChanges, StatusStore};
+pub use store::{HubSilence, StatusChanges, StatusStore};

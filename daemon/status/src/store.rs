@@ -5,6 +5,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use jiff::Timestamp;
 use lockstep_api::{ClusterView, NamespacedName, SetGeneratorStatus, SetView};
 use tokio::sync::watch;
 
@@ -22,8 +23,18 @@ struct Views {
     reviews: BTreeMap<NamespacedName, Arc<ReviewsView>>,
     problems: Vec<String>,
     loaded: bool,
+    silence: Option<HubSilence>,
     /// For the sets that somebody follows by name, whether they exist or not.
     followed: BTreeMap<NamespacedName, watch::Sender<Option<Arc<SetView>>>>,
+}
+
+/// A time in which the hub does not answer.
+#[derive(Debug, Clone)]
+pub struct HubSilence {
+    /// When that was first noticed.
+    pub since: Timestamp,
+    /// The views as they were when it cost this replica the lead.
+    pub last_known: Option<StatusStore>,
 }
 
 impl Views {
@@ -149,6 +160,25 @@ impl StatusStore {
             .send_modify(|views| (views.loaded, views.problems) = (true, problems));
     }
 
+    /// Set while the hub does not answer.
+    pub fn hub_silence(&self) -> Option<HubSilence> {
+        self.0.borrow().silence.clone()
+    }
+
+    /// Notes whether the hub has answered the last request for the Lease.
+    pub fn publish_hub_contact(&self, has_answered: bool) {
+        self.0.send_if_modified(|views| {
+            let differs = views.silence.is_some() == has_answered;
+            if differs {
+                views.silence = (!has_answered).then(|| HubSilence {
+                    since: Timestamp::now(),
+                    last_known: None,
+                });
+            }
+            differs
+        });
+    }
+
     /// Removes a set's view.
     pub fn remove_set(&self, key: &NamespacedName) {
         self.0.send_if_modified(|views| {
@@ -165,13 +195,17 @@ impl StatusStore {
             .send_if_modified(|views| views.clusters.remove(key).is_some());
     }
 
-    /// Removes every view, as a replica that no longer leads knows nothing.
+    /// Removes every view, as a replica that no longer leads knows nothing. While the hub is silent
+    /// nobody knows better, so they are put aside for people to look at.
     pub fn clear(&self) {
         self.0.send_modify(|views| {
-            *views = Views {
-                loaded: views.loaded,
-                ..Views::default()
-            }
+            let mut old = std::mem::take(views);
+            old.followed.clear();
+            views.loaded = old.loaded;
+            views.silence = old.silence.take().map(|silence| HubSilence {
+                last_known: Some(Self(watch::Sender::new(old))),
+                ..silence
+            });
         });
     }
 }

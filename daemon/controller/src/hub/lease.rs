@@ -18,6 +18,7 @@ use kube::{
 };
 use lockstep_model::causes;
 use lockstep_specs::hub::{Hub, HubError, request};
+use lockstep_status::StatusStore;
 use lockstep_sync::{Moment, WriteLease};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -34,6 +35,8 @@ pub(super) struct Elector {
     api: Api<Lease>,
     name: String,
     identity: String,
+    /// Told whether the hub answers.
+    status: StatusStore,
     /// The lease as last seen, and since when it has been so.
     seen: Option<(Lease, Instant)>,
     /// When the last successful write to it was sent.
@@ -48,19 +51,26 @@ enum Outcome {
 }
 
 impl Elector {
-    pub(super) fn new(hub: &Hub, namespace: &str, name: String, identity: String) -> Self {
+    pub(super) fn new(
+        hub: &Hub,
+        namespace: &str,
+        name: String,
+        identity: String,
+        status: StatusStore,
+    ) -> Self {
         let api = Api::namespaced(hub.client.clone(), namespace);
         Self {
             api,
             name,
             identity,
+            status,
             seen: None,
             renewed: Moment::now(),
         }
     }
 
-    /// Returns once this replica holds the lease. Calls `standing_by` while another does.
-    pub(super) async fn acquire(&mut self, standing_by: impl Fn()) -> WriteLease {
+    /// Returns once this replica holds the lease.
+    pub(super) async fn acquire(&mut self) -> WriteLease {
         let mut leader = None;
         loop {
             match self.attempt().await {
@@ -68,7 +78,8 @@ impl Elector {
                 Outcome::TakenBy(other) if leader.as_ref() != Some(&other) => {
                     tracing::info!(leader = other, lease = self.name, "standing by");
                     leader = Some(other);
-                    standing_by();
+                    // A standby is ready, or a rolling update would never end.
+                    self.status.publish_loaded(Vec::new());
                 }
                 _ => {}
             }
@@ -88,7 +99,10 @@ impl Elector {
                 Ok(Outcome::Held) => writes.renew(self.renewed),
                 Ok(Outcome::Unknown) => {}
                 Ok(Outcome::TakenBy(other)) => return format!("{other} holds it"),
-                Err(_) => return format!("it could not be renewed for {TRUST:?}"),
+                Err(_) => {
+                    self.status.publish_hub_contact(false);
+                    return format!("it could not be renewed for {TRUST:?}");
+                }
             }
         }
     }
@@ -115,13 +129,17 @@ impl Elector {
 
     async fn attempt(&mut self) -> Outcome {
         let error = match timeout(ATTEMPT, self.claim()).await {
-            Ok(Ok(outcome)) => return outcome,
+            Ok(Ok(outcome)) => {
+                self.status.publish_hub_contact(true);
+                return outcome;
+            }
             // Another replica was quicker, and the next attempt will see which.
             Ok(Err(error)) if error.code() == Some(409) => return Outcome::Unknown,
             Ok(Err(error)) => causes::chain(&error),
             Err(_) => format!("the hub gave no answer in {ATTEMPT:?}"),
         };
         tracing::warn!(lease = self.name, error, "cannot reach the lease");
+        self.status.publish_hub_contact(false);
         Outcome::Unknown
     }
 

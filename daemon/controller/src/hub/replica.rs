@@ -81,11 +81,15 @@ impl Replica {
             self.pod.as_deref().unwrap_or("lockstep"),
             fastrand::u32(..)
         );
-        let mut elector = Elector::new(&self.hub, &self.namespace, lease, identity);
+        let mut elector = Elector::new(
+            &self.hub,
+            &self.namespace,
+            lease,
+            identity,
+            self.status.clone(),
+        );
         loop {
             self.metrics.set_leader(false);
-            // A standby is ready, or a rolling update would never end.
-            let acquire = elector.acquire(|| self.status.publish_loaded(Vec::new()));
             // A container that restarts finds its pod's label as it left it.
             let unlabel = async {
                 self.label_pod(false).await;
@@ -93,7 +97,7 @@ impl Replica {
             };
             let writes = tokio::select! {
                 () = shutdown.cancelled() => return,
-                writes = acquire => writes,
+                writes = elector.acquire() => writes,
                 never = unlabel => never,
             };
             let permit = writes.permit();

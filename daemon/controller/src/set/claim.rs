@@ -64,7 +64,11 @@ impl SetClaim {
                 is_draft: rendered.is_none(),
             },
             // Nobody knows what an incomplete draft declares, and the target may never find out.
-            (None, Wanted::Broken(_) | Wanted::Built(_)) if !self.is_superseded => Declared::Failed,
+            (None, Wanted::Broken(_) | Wanted::Unfetched(_) | Wanted::Built(_))
+                if !self.is_superseded =>
+            {
+                Declared::Failed
+            }
             _ => Declared::Building,
         };
         match (&declared, objects) {

@@ -48,6 +48,8 @@ pub enum Wanted<R> {
     Unknown,
     /// It cannot be fetched or built.
     Broken(Problem),
+    /// Its source is down, and has given nothing yet. It may well be the one that runs.
+    Unfetched(Problem),
     /// The set has to wait for a promotion.
     Awaited(Problem),
     /// It is built.
@@ -74,7 +76,7 @@ impl<R> Wanted<R> {
     pub fn release(&self) -> Option<&R> {
         match self {
             Self::Built(release) => Some(release),
-            Self::Unknown | Self::Broken(_) | Self::Awaited(_) => None,
+            Self::Unknown | Self::Broken(_) | Self::Unfetched(_) | Self::Awaited(_) => None,
         }
     }
 }
@@ -225,7 +227,7 @@ impl<R: Release> TargetFacts<R> {
         let progress = match (unreachable, &self.wanted) {
             (Some(problem), _) => ReleaseProgress::Unreachable(problem.clone()),
             (_, Wanted::Unknown | Wanted::Awaited(_)) => ReleaseProgress::Unknown,
-            (_, Wanted::Broken(problem)) => ReleaseProgress::Failed {
+            (_, Wanted::Broken(problem) | Wanted::Unfetched(problem)) => ReleaseProgress::Failed {
                 problem: problem.clone(),
                 conclusive: false,
             },

@@ -51,7 +51,10 @@ impl TargetViewBuilder {
         let (phase, problem) = phase(set, target);
         let wanted = target.wanted.release().filter(|_| !target.leaving);
         let newest = target.newest.release().filter(|_| !target.leaving);
-        let has_wanted = newest.is_some_and(|release| state.has(release.digest()));
+        let has_wanted = match target.newest {
+            Wanted::Unfetched(_) => phase == Phase::Held,
+            _ => newest.is_some_and(|release| state.has(release.digest())),
+        };
         let rollout = &set.spec.rollout;
         let is_staged = !rollout.waves.is_empty() && !target.leaving;
         let checks = wanted.map(|release| target.checks.runs_of(release.digest()));
@@ -172,8 +175,10 @@ fn phase<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> (Phase, Opti
             }
         },
         _ if let Wanted::Broken(problem) = &target.newest => (Phase::Failed, Some(problem.clone())),
+        _ if let Wanted::Unfetched(problem) = &target.newest => of_unfetched(state, problem),
         Wanted::Unknown => (Phase::Pending, None),
         Wanted::Broken(problem) => (Phase::Failed, Some(problem.clone())),
+        Wanted::Unfetched(problem) => of_unfetched(state, problem),
         Wanted::Awaited(problem) => (Phase::Held, Some(problem.clone())),
         Wanted::Built(release) if set.spec.shadow => of_shadow(state, release.digest()),
         Wanted::Built(release) if let Some(why) = &target.decision.held => {
@@ -191,6 +196,19 @@ fn phase<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> (Phase, Opti
             ReleaseProgress::Ready(_) => of_healthy(target, release, hold),
             ReleaseProgress::Failed { problem, .. } => (Phase::Failed, Some(problem)),
         },
+    }
+}
+
+/// A target whose source is down, for this reason.
+fn of_unfetched(state: &TargetState, problem: &Problem) -> (Phase, Option<Problem>) {
+    if matches!(state.health, Some(ReleaseHealth::Ready(_))) {
+        let message = format!(
+            "it runs its last release, and the source is down: {}",
+            problem.message
+        );
+        (Phase::Held, Some(Problem::new(problem.reason, message)))
+    } else {
+        (Phase::Failed, Some(problem.clone()))
     }
 }
 

@@ -54,11 +54,23 @@ async fn a_leader_stops_when_it_loses_the_lease_or_the_hub_and_leads_again_later
 
     hub.cluster.freeze();
     daemon.wait_for_log("could not be renewed").await;
+    eventually("the page to show what was last known", async || {
+        let (_, page) = daemon.get("/").await;
+        let texts = [
+            "The hub does not answer",
+            "last known",
+            "1 set on 1 cluster",
+        ];
+        texts.iter().all(|text| page.contains(text))
+    })
+    .await;
+    assert_eq!(daemon.set("shop").await, None, "programs get nothing old");
     hub.cluster.thaw();
     let revision = fleet
         .write_config_map("web", "3")
         .commit("Change web again");
     hub.ready("shop", &revision, 1).await;
+    assert!(!daemon.get("/").await.1.contains("The hub does not answer"));
 
     assert!(daemon.terminate().await.success());
     let lease = hub.cluster.get("Lease", HOME, "lockstep").await.unwrap();

@@ -1,7 +1,7 @@
 //! The dashboard says only what is known, and hides no cause behind another.
 
 use lockstep_api::{ConditionType, Phase, Reason, UndatedCondition, WaveState, WaveView};
-use lockstep_testbed::{Browser, Cluster};
+use lockstep_testbed::{Browser, Cluster, Fault};
 use serde_json::{Value, json};
 
 use super::{
@@ -71,6 +71,38 @@ async fn after_a_restart_what_a_silent_cluster_runs_is_unknown_and_its_age_a_low
     let facts = texts(&mut browser, "dd").await;
     assert_eq!([&facts[0], &facts[1], &facts[3]], ["unknown"; 3]);
     browser.wait_for_text("What runs here is unknown").await;
+}
+
+#[tokio::test]
+async fn after_a_restart_with_the_source_down_a_healthy_target_runs_its_last_release() {
+    let fleet = Fleet::shared(1).await;
+    let revision = fleet.write_config_map("app", "1").commit("Begin");
+    fleet.write_set("shop", &json!({}));
+    let (mut daemon, mut browser) = tokio::join!(fleet.start(), Browser::start());
+    daemon.wait_until_ready("shop", &revision).await;
+    fleet.repository.http().set_fault(Some(Fault::Unavailable));
+    daemon.restart_with_empty_cache().await;
+
+    browser.open(daemon.url()).await;
+    let cell = format!("◇Held{}", &revision[..8]);
+    browser
+        .wait_until(&format!(
+            "document.querySelector('.cell')?.textContent === '{cell}'"
+        ))
+        .await;
+    assert_eq!(
+        texts(&mut browser, ".concern .pill").await,
+        json!(["Stalled"])
+    );
+    browser
+        .eval("document.querySelector('.cell').click()")
+        .await;
+    browser
+        .wait_for_text("it runs its last release, and the source is down")
+        .await;
+
+    fleet.repository.http().set_fault(None);
+    daemon.wait_until_ready("shop", &revision).await;
 }
 
 #[tokio::test]

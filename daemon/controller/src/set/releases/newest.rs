@@ -144,10 +144,13 @@ impl NewestRelease {
                 };
                 built.on(cluster, order)
             }
-            (Err(Some(why)), _) if why.reason == Reason::WaitingForPromotion => {
-                Wanted::Awaited(why.clone())
-            }
-            (Err(Some(problem)), _) => Wanted::Broken(problem.clone()),
+            (Err(Some(why)), _) => match why.reason {
+                Reason::WaitingForPromotion => Wanted::Awaited(why.clone()),
+                Reason::SourceUnreachable | Reason::SourceTimeout | Reason::RateLimited => {
+                    Wanted::Unfetched(why.clone())
+                }
+                _ => Wanted::Broken(why.clone()),
+            },
             _ => Wanted::Unknown,
         }
     }

@@ -28,6 +28,14 @@ impl Page {
         self
     }
 
+    /// Puts `warning` before all else.
+    pub(super) fn below(self, warning: &Markup) -> Self {
+        Self {
+            content: html! { (warning) (self.content) },
+            ..self
+        }
+    }
+
     /// The page is not fetched again and again.
     pub(super) fn without_refresh(self) -> Self {
         Self {

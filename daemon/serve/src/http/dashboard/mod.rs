@@ -27,6 +27,7 @@ use axum::{
 };
 use jiff::Timestamp;
 use lockstep_api::NamespacedName;
+use lockstep_status::explain::Tone;
 use maud::html;
 
 use self::{frame::Page, query::PageQuery};
@@ -87,14 +88,37 @@ pub(super) fn routes(app: &App) -> Router<App> {
         }))
 }
 
+/// Answers with a page, or with why there is none. While the hub is silent, the page says so, and is
+/// made of what was last known.
+async fn respond(
+    mut app: App,
+    page: impl FnOnce(&App, Timestamp) -> Result<Page, String> + Send + 'static,
+) -> Response {
+    let (silence, now) = (app.store.hub_silence(), Timestamp::now());
+    let warning = html! { @if let Some(silence) = &silence {
+        (parts::banner(Tone::Bad, "The hub does not answer", &html! {
+            p { "The daemon has not reached its Lease for " (parts::age(silence.since, now)) ". " }
+            @if silence.last_known.is_some() { p { "Syncing has stopped. This is what was last known." } }
+        }))
+    } };
+    if let Some(last_known) = silence.and_then(|it| it.last_known) {
+        app.store = last_known;
+    }
+    blocking(move || match page(&app, now) {
+        Ok(page) => page.below(&warning).into_response(),
+        Err(why) => missing(&why),
+    })
+    .await
+}
+
 async fn fleet_page(State(app): State<App>, query: PageQuery) -> Response {
-    blocking(move || {
-        fleet::page(
+    respond(app, move |app, now| {
+        Ok(fleet::page(
             &app.store,
             app.metrics.is_leader(),
             &query,
-            Timestamp::now(),
-        )
+            now,
+        ))
     })
     .await
 }
@@ -104,9 +128,12 @@ async fn set_page(
     Path(key): Path<NamespacedName>,
     query: PageQuery,
 ) -> Response {
-    blocking(move || match app.store.set(&key) {
-        Some(view) => set::page(&view, &app, &query, Timestamp::now()).into_response(),
-        None => missing(&format!("There is no set {key}.")),
+    respond(app, move |app, now| {
+        let view = app
+            .store
+            .set(&key)
+            .ok_or_else(|| format!("There is no set {key}."))?;
+        Ok(set::page(&view, app, &query, now))
     })
     .await
 }
@@ -116,25 +143,19 @@ async fn target_page(
     Path((namespace, name, cluster)): Path<(String, String, String)>,
     query: PageQuery,
 ) -> Response {
-    blocking(move || {
-        let key = NamespacedName::new(namespace, name);
+    let key = NamespacedName::new(namespace, name);
+    respond(app, move |app, now| {
         let page = app.store.set(&key).and_then(|set| {
-            let target = set
-                .targets
-                .iter()
-                .find(|target| target.cluster.name == cluster)?;
-            Some(
-                target::page(
-                    &set,
-                    target,
-                    app.daemon.as_deref(),
-                    &query,
-                    Timestamp::now(),
-                )
-                .into_response(),
-            )
+            let target = set.targets.iter().find(|it| it.cluster.name == cluster)?;
+            Some(target::page(
+                &set,
+                target,
+                app.daemon.as_deref(),
+                &query,
+                now,
+            ))
         });
-        page.unwrap_or_else(|| missing(&format!("There is no set {key} on a cluster {cluster}.")))
+        page.ok_or_else(|| format!("There is no set {key} on a cluster {cluster}."))
     })
     .await
 }
@@ -144,15 +165,14 @@ async fn review_page(
     Path((namespace, name, number)): Path<(String, String, String)>,
 ) -> Response {
     let key = NamespacedName::new(namespace, name);
-    let open = &app.store.reviews(&key).by_number;
-    match number.parse().ok().and_then(|it| open.get_key_value(&it)) {
-        Some((&number, review)) => {
-            reviews::page(&key, (number, review), app.token.is_some()).into_response()
-        }
-        None => missing(&format!(
-            "No open pull request {number} changes the set {key}."
-        )),
-    }
+    respond(app, move |app, _| {
+        let open = &app.store.reviews(&key).by_number;
+        let found = number.parse().ok().and_then(|it| open.get_key_value(&it));
+        let (&number, review) =
+            found.ok_or_else(|| format!("No open pull request {number} changes the set {key}."))?;
+        Ok(reviews::page(&key, (number, review), app.token.is_some()))
+    })
+    .await
 }
 
 fn missing(why: &str) -> Response {
