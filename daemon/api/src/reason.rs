@@ -298,6 +298,14 @@ impl Reason {
         self.into()
     }
 
+    /// Whether it says that a source is down, which is no fault of the set or of what the source holds.
+    pub fn is_outage(self) -> bool {
+        matches!(
+            self,
+            Self::SourceUnreachable | Self::SourceTimeout | Self::RateLimited
+        )
+    }
+
     /// Every reason, with what it means.
     pub fn all() -> impl Iterator<Item = (Self, &'static str)> {
         let meaning = |reason: &Self| (*reason, reason.get_documentation().unwrap_or_default());

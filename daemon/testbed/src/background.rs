@@ -3,7 +3,7 @@
 //! Each `#[tokio::test]` has a runtime that ends with it, and takes along every connection and
 //! listener that was opened there. What tests share must therefore live elsewhere.
 
-use std::{panic, sync::LazyLock};
+use std::sync::LazyLock;
 
 use tokio::runtime::{Builder, Runtime};
 
@@ -16,14 +16,15 @@ pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         .expect("start the testbed's runtime")
 });
 
-/// Runs `work` on the shared runtime, and passes its panic on to the caller.
+/// Runs `work` on the shared runtime. Its panic is told again by the caller, as what a shared thread
+/// prints goes to the output of whichever test has started it.
 pub(crate) async fn run<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
     let outcome = RUNTIME.spawn(work).await;
-    outcome.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))
+    outcome.unwrap_or_else(|error| panic!("{error}"))
 }
 
 /// Like [`run`], for work that blocks its thread.
 pub(crate) async fn block<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let outcome = RUNTIME.spawn_blocking(work).await;
-    outcome.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))
+    outcome.unwrap_or_else(|error| panic!("{error}"))
 }

@@ -16,7 +16,7 @@ pub struct TargetView {
     pub wave: Option<String>,
     /// Where the target stands.
     pub phase: Phase,
-    /// Since when it has been in that phase.
+    /// Since when it has been in that phase. A retry that fails again does not count as a change.
     pub since: Timestamp,
     /// Whether `since` and `behind_since` were witnessed. Until the daemon has seen a target leave
     /// `Ready`, they may be no more than its own start, and the real ages longer.
@@ -112,6 +112,16 @@ impl TargetView {
             recent_drift: Arc::default(),
             drift_total: 0,
         }
+    }
+
+    /// What it has in common with the targets that are in the same trouble. The messages of clusters
+    /// that do not answer differ in their addresses, but an outage is one cause.
+    pub fn cause(&self) -> Option<&str> {
+        let problem = self
+            .problem
+            .as_ref()
+            .filter(|_| self.phase != Phase::Unreachable);
+        problem.map(|it| it.message.as_str())
     }
 
     /// The target as a set's status lists it.

@@ -297,12 +297,20 @@ impl<'f, 'a> WaveTargets<'f, 'a> {
     }
 }
 
-/// The clusters' names, with the first one's failure.
+/// The clusters' names, with the first one's failure for those that share it.
 fn causes(failures: &BTreeMap<&NamespacedName, &Problem>) -> String {
-    let names = listed(failures.keys().map(|cluster| &cluster.name), ", ");
-    match failures.values().next() {
-        Some(problem) => format!("{names}: {}", problem.message),
-        None => names,
+    let Some(first) = failures.values().next() else {
+        return String::new();
+    };
+    let names = |shares: bool| {
+        let those = failures
+            .iter()
+            .filter(|(_, it)| (it.message == first.message) == shares);
+        listed(those.map(|(cluster, _)| &cluster.name), ", ")
+    };
+    match (names(true), names(false)) {
+        (alike, others) if others.is_empty() => format!("{alike}: {}", first.message),
+        (alike, others) => format!("{alike}: {} (and {others} for other causes)", first.message),
     }
 }
 

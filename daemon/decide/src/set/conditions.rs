@@ -125,7 +125,7 @@ fn no_clusters(set: &RootSyncSet) -> Problem {
 
 /// One target's state, with how many of the `others` share it and how many have another cause.
 fn summary<'a>(target: &TargetView, others: impl Iterator<Item = &'a Arc<TargetView>>) -> Problem {
-    let (alike, unlike): (Vec<_>, Vec<_>) = others.partition(|it| it.problem == target.problem);
+    let (alike, unlike): (Vec<_>, Vec<_>) = others.partition(|it| it.cause() == target.cause());
     let (reason, cause) = match &target.problem {
         Some(problem) => (problem.reason, problem.message.as_str()),
         None if target.phase == Phase::Pending => (Reason::Pending, "pending"),

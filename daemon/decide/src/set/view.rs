@@ -22,6 +22,8 @@ pub struct TargetViewBuilder {
     digest: Option<String>,
     /// When the revision that the target is catching up with was first seen.
     revision_seen_at: Option<Timestamp>,
+    /// The revision that the target has failed on, and since when. It outlasts a retry.
+    failing: Option<(Option<String>, Timestamp)>,
 }
 
 impl TargetViewBuilder {
@@ -31,6 +33,7 @@ impl TargetViewBuilder {
             view: Arc::new(TargetView::pending(cluster, now)),
             digest: None,
             revision_seen_at: None,
+            failing: None,
         }
     }
 
@@ -51,21 +54,14 @@ impl TargetViewBuilder {
         let (phase, problem) = phase(set, target);
         let wanted = target.wanted.release().filter(|_| !target.leaving);
         let newest = target.newest.release().filter(|_| !target.leaving);
-        let has_wanted = match target.newest {
-            Wanted::Unfetched(_) => phase == Phase::Held,
-            _ => newest.is_some_and(|release| state.has(release.digest())),
-        };
+        let has_wanted = newest.is_some_and(|release| state.has(release.digest()));
         let rollout = &set.spec.rollout;
         let is_staged = !rollout.waves.is_empty() && !target.leaving;
         let checks = wanted.map(|release| target.checks.runs_of(release.digest()));
         let applied = record.and_then(|record| record.last_applied());
         let mut view = TargetView {
             phase,
-            since: if phase == before.phase {
-                before.since
-            } else {
-                now
-            },
+            since: self.since(phase, wanted.map(R::revision), now),
             has_exact_ages: before.has_exact_ages
                 || before.phase == Phase::Ready && phase != Phase::Ready,
             is_known: before.is_known || record.is_some(),
@@ -119,6 +115,27 @@ impl TargetViewBuilder {
         let is_ready = matches!(progress, Some(ReleaseProgress::Ready(_)));
         let seen_at = self.revision_seen_at.take_if(|_| is_ready)?;
         Some(now.duration_since(seen_at).unsigned_abs())
+    }
+
+    /// Since when the target has been in `phase`. A retry that fails again does not end a failure.
+    fn since(&mut self, phase: Phase, revision: Option<&str>, now: Timestamp) -> Timestamp {
+        let since = if phase == self.view.phase {
+            self.view.since
+        } else {
+            now
+        };
+        let is_trying = matches!(
+            phase,
+            Phase::Failed | Phase::Pending | Phase::Applying | Phase::Applied
+        );
+        self.failing
+            .take_if(|(failed, _)| !is_trying || failed.as_deref() != revision);
+        if phase != Phase::Failed {
+            return since;
+        }
+        self.failing
+            .get_or_insert_with(|| (revision.map(str::to_owned), since))
+            .1
     }
 }
 
@@ -200,16 +217,20 @@ fn phase<R: Release>(set: &RootSyncSet, target: &TargetFacts<R>) -> (Phase, Opti
 }
 
 /// A target whose source is down, for this reason.
-fn of_unfetched(state: &TargetState, problem: &Problem) -> (Phase, Option<Problem>) {
-    if matches!(state.health, Some(ReleaseHealth::Ready(_))) {
-        let message = format!(
-            "it runs its last release, and the source is down: {}",
-            problem.message
-        );
-        (Phase::Held, Some(Problem::new(problem.reason, message)))
-    } else {
-        (Phase::Failed, Some(problem.clone()))
-    }
+fn of_unfetched(state: &TargetState, down: &Problem) -> (Phase, Option<Problem>) {
+    let (phase, problem) = match &state.health {
+        None if !state.has_reported() => return (Phase::Pending, None),
+        None => (Phase::Failed, down),
+        Some(ReleaseHealth::Failed(own) | ReleaseHealth::Unconfirmed(own)) => (Phase::Failed, own),
+        Some(ReleaseHealth::Ready(_) | ReleaseHealth::Progressing { .. }) => {
+            let message = format!(
+                "it runs its last release, and the source is down: {}",
+                down.message
+            );
+            (Phase::Held, &Problem::new(down.reason, message))
+        }
+    };
+    (phase, Some(problem.clone()))
 }
 
 /// A target on which its wave's `release` is healthy.
@@ -267,5 +288,31 @@ fn held<R: Release>(target: &TargetFacts<R>, wanted: &str, why: &Problem) -> (Ph
         }
         _ if failed_here => (Phase::Failed, why.clone()),
         _ => (Phase::Held, why.clone()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_keeps_its_age_through_a_retry_but_not_a_new_revision_or_a_recovery() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let mut builder = TargetViewBuilder::new(NamespacedName::new("default", "eu"), at(0));
+        let steps = [
+            (Phase::Failed, "a", 1),
+            (Phase::Applying, "a", 2),
+            (Phase::Failed, "a", 1),
+            (Phase::Applying, "b", 4),
+            (Phase::Failed, "b", 5),
+            (Phase::Ready, "b", 6),
+            (Phase::Failed, "b", 7),
+        ];
+        for (now, (phase, revision, wanted)) in (1..).zip(steps) {
+            let since = builder.since(phase, Some(revision), at(now));
+            assert_eq!(since, at(wanted), "step {now}");
+            let view = Arc::make_mut(&mut builder.view);
+            (view.phase, view.since) = (phase, since);
+        }
     }
 }

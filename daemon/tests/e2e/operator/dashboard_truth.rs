@@ -1,7 +1,7 @@
 //! The dashboard says only what is known, and hides no cause behind another.
 
 use lockstep_api::{ConditionType, Phase, Reason, UndatedCondition, WaveState, WaveView};
-use lockstep_testbed::{Browser, Cluster, Fault};
+use lockstep_testbed::{Browser, Cluster, Fault, condition};
 use serde_json::{Value, json};
 
 use super::{
@@ -101,6 +101,9 @@ async fn after_a_restart_with_the_source_down_a_healthy_target_runs_its_last_rel
         .wait_for_text("it runs its last release, and the source is down")
         .await;
 
+    let status = daemon.set("shop").await.unwrap()["status"].take();
+    assert_eq!(condition(&status, "Applied")["status"], "False");
+
     fleet.repository.http().set_fault(None);
     daemon.wait_until_ready("shop", &revision).await;
 }
@@ -151,7 +154,7 @@ async fn each_of_a_sets_troubles_has_its_own_row() {
             "the image is missing",
             "for at least 2h"
         ],
-        ["Stalled", "shop", "git is down", "for 3h"],
+        ["Stalled", "shop", "git is down", "for at least 3h"],
         ["Approval", "shop", "wave prod waits for approval", ""],
     ]);
     assert_eq!(concerns(&mut browser).await, wanted);
@@ -192,4 +195,14 @@ async fn a_page_whose_requests_hang_is_marked_as_old_before_they_time_out() {
         .eval("window.fetch = () => new Promise(() => {}), true")
         .await;
     browser.wait_for_text("No contact since").await;
+}
+
+#[tokio::test]
+async fn a_tab_that_returns_from_the_background_is_marked_as_old_at_once() {
+    let (scene, mut browser) = tokio::join!(Scene::troubled(), Browser::start());
+    browser.open(&scene.url).await;
+    let returns = "const later = Date.now() + 60000; Date.now = () => later; \
+        document.dispatchEvent(new Event('visibilitychange')); \
+        document.getElementById('connection').className";
+    assert_eq!(browser.eval(returns).await, "bad");
 }

@@ -146,9 +146,7 @@ impl NewestRelease {
             }
             (Err(Some(why)), _) => match why.reason {
                 Reason::WaitingForPromotion => Wanted::Awaited(why.clone()),
-                Reason::SourceUnreachable | Reason::SourceTimeout | Reason::RateLimited => {
-                    Wanted::Unfetched(why.clone())
-                }
+                reason if reason.is_outage() => Wanted::Unfetched(why.clone()),
                 _ => Wanted::Broken(why.clone()),
             },
             _ => Wanted::Unknown,

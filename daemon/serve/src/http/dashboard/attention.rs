@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use lockstep_api::{ConditionType, NamespacedName, Phase, Reason, SetView, TargetView, WaveState};
+use lockstep_specs::hub::SHARD_LABEL;
 use lockstep_status::{
     StatusStore,
     explain::{self, Tone},
@@ -57,9 +58,7 @@ fn down<'a>(rows: &[Row<'a>]) -> Vec<Concern<'a>> {
             .filter(|it| Tone::of(it.phase) <= Tone::Warning)
         {
             let why = target.problem.as_ref().map_or("", |it| &it.message);
-            // Each silent cluster's message has its own address, but an outage is one cause.
-            let cause = (target.phase != Phase::Unreachable).then_some(why);
-            let place = *places.entry(cause).or_insert_with(|| {
+            let place = *places.entry(target.cause()).or_insert_with(|| {
                 concerns.push(Concern::new(
                     row.set,
                     Tone::of(target.phase),
@@ -91,12 +90,14 @@ fn stalled(set: &SetView) -> Option<Concern<'_>> {
     let failed = set.targets.iter().filter(|it| it.phase == Phase::Failed);
     let mut problems = failed.filter_map(|it| it.problem.as_ref());
     let is_told = problems.any(|it| it.reason.as_str() == stalled.reason);
-    let was_seen = set
-        .targets
-        .iter()
-        .any(|it| it.has_exact_ages || it.phase == Phase::Ready);
+    let is_down = set
+        .source
+        .problem
+        .as_ref()
+        .is_some_and(|it| it.reason.is_outage());
+    let last_answer = set.source.last_success.filter(|_| is_down);
     (!is_told).then(|| Concern {
-        since: Some((stalled.last_transition_time, was_seen)),
+        since: Some(last_answer.map_or((stalled.last_transition_time, false), |it| (it, true))),
         ..Concern::new(set, Tone::Bad, "Stalled", &stalled.message)
     })
 }
@@ -110,7 +111,10 @@ fn missing_dependencies<'a>(
     dependencies
         .filter(|key| store.set(key).is_none())
         .map(|key| {
-            let why = format!("depends on set {key}, which does not exist");
+            let mut labels = row.set.set.iter().map(|set| &set.metadata.labels);
+            let is_sharded = labels.any(|it| it.contains_key(SHARD_LABEL));
+            let place = if is_sharded { " in this shard" } else { "" };
+            let why = format!("depends on set {key}, which does not exist{place}");
             Concern {
                 since: earliest(held_for(row, Reason::DependencyNotReady)),
                 ..Concern::new(row.set, Tone::Warning, "Blocked", &why)

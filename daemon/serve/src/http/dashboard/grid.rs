@@ -209,7 +209,7 @@ fn cell(set: &SetView, target: &TargetView, is_roomy: bool, now: Timestamp) -> M
             @if is_roomy {
                 b { (phase) }
                 small {
-                    @match target.behind_since {
+                    @match parts::behind_since(target) {
                         _ if !target.is_known => "unknown",
                         Some(since) => { @if !target.has_exact_ages { "≥ " } (explain::age(since, now)) " behind" }
                         None => (explain::short_revision(target.revision.as_deref().unwrap_or_default())),

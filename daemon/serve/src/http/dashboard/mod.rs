@@ -97,8 +97,8 @@ async fn respond(
     let (silence, now) = (app.store.hub_silence(), Timestamp::now());
     let warning = html! { @if let Some(silence) = &silence {
         (parts::banner(Tone::Bad, "The hub does not answer", &html! {
-            p { "The daemon has not reached its Lease for " (parts::age(silence.since, now)) ". " }
-            @if silence.last_known.is_some() { p { "Syncing has stopped. This is what was last known." } }
+            p { "This replica has not been able to use its Lease for " (parts::age(silence.since, now)) ". Its log says why." }
+            @if silence.last_known.is_some() { p { "It has stopped syncing. This is what was last known." } }
         }))
     } };
     if let Some(last_known) = silence.and_then(|it| it.last_known) {

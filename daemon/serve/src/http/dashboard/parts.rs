@@ -92,6 +92,15 @@ pub(super) fn lasting(since: Timestamp, is_exact: bool, now: Timestamp) -> Marku
     html! { @if !is_exact { "at least " } (age(since, now)) }
 }
 
+/// Since when a target has lacked the wanted release, where both that and its own are known.
+pub(super) fn behind_since(target: &TargetView) -> Option<Timestamp> {
+    let is_down = target
+        .problem
+        .as_ref()
+        .is_some_and(|it| it.reason.is_outage());
+    target.behind_since.filter(|_| target.is_known && !is_down)
+}
+
 /// A cluster's labels, as the filter takes them.
 pub(super) fn labels(view: &ClusterView) -> impl Iterator<Item = String> {
     let labels = view.cluster.metadata.labels.iter();

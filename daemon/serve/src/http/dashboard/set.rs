@@ -65,7 +65,7 @@ fn conditions(view: &SetView, now: Timestamp) -> Markup {
             @if let Some(condition) = view.holding(of) {
                 (parts::banner(tone, title, &html! {
                     p.text { (condition.message) }
-                    p.muted { (condition.reason) ", for " (parts::age(condition.last_transition_time, now)) }
+                    p.muted { (condition.reason) ", for " (parts::lasting(condition.last_transition_time, false, now)) }
                 }))
             }
         }
@@ -126,7 +126,7 @@ fn source(view: &SetView, spec: &Source, now: Timestamp) -> Markup {
             div { dt { "Follows" } dd { (follows) } }
             div { dt { "Revision" } dd { (parts::id(source.revision.as_deref())) " " (source.version.as_deref().unwrap_or_default()) } }
             div { dt { "Release" } dd { (parts::id(view.release.as_deref())) @if view.is_pinned() { " " (parts::pill("Pinned", Tone::Waiting)) } } }
-            div { dt { "Fetched" } dd { (parts::ago(source.last_success, now)) } }
+            div { dt { "Fetched" } dd { @if source.last_success.is_some() { (parts::ago(source.last_success, now)) } @else { span.muted { "not since the start" } } } }
             @for image in &source.images { div.wide { dt { "Image" } dd { code { (image) } } } }
             @if let Some(why) = &source.passed_over { div.wide { dt { "Passed over" } dd { (why) } } }
         }

@@ -34,7 +34,7 @@ pub(super) fn page(
             div { dt { "Runs release" } dd { (known(parts::id(target.release.as_deref()))) } }
             div { dt { "Wanted release" } dd { (parts::id(set.release_of(target))) } }
             div { dt { "Synced" } dd { (known(parts::ago(target.last_sync, now))) } }
-            @if let Some(since) = target.behind_since.filter(|_| target.is_known) { div { dt { "Behind for" } dd { (lasting(since)) } } }
+            @if let Some(since) = parts::behind_since(target) { div { dt { "Behind for" } dd { (lasting(since)) } } }
         } }
         (checks(&target.checks))
         (messages("Errors", &target.errors))
@@ -70,11 +70,15 @@ fn checks(runs: &[CheckRun]) -> Markup {
         html! {
             th scope="row" { (run.name) }
             td { (parts::pill(&format!("{:?}", run.state), Tone::of_check(run.state))) }
-            td { (run.failures) }
+            td { (run.failures) " failed" }
             td.text { (run.message) }
         }
     });
-    let table = parts::table(&["Check", "State", "Failures", "Last measured"], rows, "");
+    let table = parts::table(
+        &["Check", "State", "Measurements", "Last measured"],
+        rows,
+        "",
+    );
     html! { @if !runs.is_empty() { (parts::card("Checks", &html! {}, &table)) } }
 }
 
