@@ -10,7 +10,7 @@ use super::{
     Cluster,
     discovery::{Resource, items, text},
 };
-use crate::{manifest, unique, wait::Patience};
+use crate::{condition, eventually, manifest, unique, wait::Patience};
 
 /// The field manager of a write that names none.
 const MANAGER: &str = "testbed";
@@ -134,6 +134,18 @@ impl Cluster {
                 None => patience.pause("it does not exist").await,
             }
         }
+    }
+
+    /// Waits until every CRD is established. `kubectl wait` fails on one that has no conditions yet.
+    pub async fn wait_for_definitions(&self) {
+        eventually("every CRD to be established", async || {
+            let all = self.list("CustomResourceDefinition", "").await;
+            !all.is_empty()
+                && all
+                    .iter()
+                    .all(|it| condition(&it["status"], "Established")["status"] == "True")
+        })
+        .await;
     }
 
     /// Waits until an object no longer exists.

@@ -39,14 +39,7 @@ async fn cluster_with_definitions() -> Cluster {
         .args(["apply", "--server-side", "-f", "-"]);
     let output = apply.stdin(definitions).output().await;
     assert_eq!((output.code, output.stderr.as_str()), (Some(0), ""));
-    let wait = [
-        "wait",
-        "--for=condition=Established",
-        "--timeout=3m",
-        "crd",
-        "--all",
-    ];
-    cluster.kubectl().args(wait).succeed().await;
+    cluster.wait_for_definitions().await;
     cluster
 }
 

@@ -118,17 +118,11 @@ async fn hand_over() {
 
 async fn start_argo_cd(cluster: &Cluster, account: &Account) -> impl Sized + use<> {
     for kind in ["Application", "AppProject"] {
-        let crd = cluster
+        cluster
             .apply(&definition("argoproj.io", "v1alpha1", kind))
             .await;
-        let wait = [
-            "wait",
-            "--for=condition=Established",
-            "crd",
-            crd["metadata"]["name"].as_str().unwrap_or_default(),
-        ];
-        cluster.kubectl().args(wait).succeed().await;
     }
+    cluster.wait_for_definitions().await;
     cluster.apply_yaml("
 {apiVersion: v1, kind: Namespace, metadata: {name: argocd}}
 ---

@@ -64,11 +64,7 @@ async fn cluster_with_flux(repository: &Repository) -> Cluster {
             "GitRepository",
         ))
         .await;
-    cluster
-        .kubectl()
-        .args(["wait", "--for=condition=Established", "crd", "--all"])
-        .succeed()
-        .await;
+    cluster.wait_for_definitions().await;
     let source = json!({
         "apiVersion": "source.toolkit.fluxcd.io/v1",
         "kind": "GitRepository",

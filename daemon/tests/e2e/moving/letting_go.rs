@@ -15,11 +15,7 @@ async fn start(group: &str, version: &str, kinds: &[&str], marks: &Value) -> (Cl
     for kind in kinds {
         cluster.apply(&definition(group, version, kind)).await;
     }
-    cluster
-        .kubectl()
-        .args(["wait", "--for=condition=Established", "crd", "--all"])
-        .succeed()
-        .await;
+    cluster.wait_for_definitions().await;
     let app = manifest::config_map("default", "app", "1");
     repository
         .write("shop/app.yaml", app.to_string())
