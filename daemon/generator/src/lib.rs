@@ -20,7 +20,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use crate::expansion::{Expansion, expand_once};
-use crate::task::{Context, Task};
+use crate::task::Task;
 
 /// Runs every generator.
 #[derive(Debug)]
@@ -38,18 +38,7 @@ pub struct Generators {
 impl Generators {
     /// Runs until it is dropped, which ends every write.
     pub async fn run(self, mut specs: watch::Receiver<Arc<Specs>>) {
-        let Self {
-            fetcher,
-            status,
-            location,
-            dashboard,
-        } = self;
-        let context = Arc::new(Context {
-            fetcher,
-            status,
-            location,
-            dashboard,
-        });
+        let context = Arc::new(self);
         let mut tasks = BTreeMap::<NamespacedName, AbortOnDropHandle<()>>::new();
         let mut before = Arc::<Specs>::default();
         loop {

@@ -8,15 +8,16 @@ use lockstep_api::{
     ConditionType, HeldRemoval, NamespacedName, Problem, Reason, SetGenerator, SetGeneratorSpec,
     SetGeneratorStatus, UndatedCondition, listed,
 };
-use lockstep_fetch::{Fetcher, Request, Subscription};
+use lockstep_fetch::{Request, Subscription};
 use lockstep_forge::Forge;
 use lockstep_model::causes;
 use lockstep_release::fetch_problem;
 use lockstep_specs::{EditError, SpecLocation, Specs};
-use lockstep_status::{StatusStore, explain::counted};
+use lockstep_status::explain::counted;
 use tokio::{sync::watch, task::spawn_blocking, time::sleep};
 
 use crate::{
+    Generators,
     environments::PostedStatuses,
     expansion::{self, Expansion, Listing},
     plan::{self, Plan},
@@ -29,18 +30,9 @@ const AGAIN: Duration = Duration::from_secs(1);
 const AFTER_FAILURE: Duration = Duration::from_secs(10);
 const WRITES_AT_ONCE: usize = 8;
 
-/// What all generators share.
-#[derive(Debug)]
-pub(crate) struct Context {
-    pub(crate) fetcher: Fetcher,
-    pub(crate) status: StatusStore,
-    pub(crate) location: SpecLocation,
-    pub(crate) dashboard: Option<String>,
-}
-
 pub(crate) struct Task {
     key: NamespacedName,
-    context: Arc<Context>,
+    context: Arc<Generators>,
     subscription: Option<(Request, Subscription)>,
     forge: Option<Forge>,
     /// The open pull requests as of the last poll of the source, which a webhook brings forward.
@@ -59,7 +51,7 @@ enum Outcome {
 }
 
 impl Task {
-    pub(crate) fn new(key: NamespacedName, context: Arc<Context>) -> Self {
+    pub(crate) fn new(key: NamespacedName, context: Arc<Generators>) -> Self {
         Self {
             key,
             context,
