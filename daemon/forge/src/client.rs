@@ -219,9 +219,9 @@ fn pause(answer: &Answer) -> Option<Duration> {
         number("x-ratelimit-remaining") == Some(0),
     );
     // GitHub's secondary limit may have no header.
-    let says_so = String::from_utf8_lossy(&answer.body).contains("rate limit");
+    let says_so = || String::from_utf8_lossy(&answer.body).contains("rate limit");
     let is_limited = answer.status == StatusCode::TOO_MANY_REQUESTS
-        || (answer.status == StatusCode::FORBIDDEN && (wait.is_some() || is_used_up || says_so));
+        || (answer.status == StatusCode::FORBIDDEN && (wait.is_some() || is_used_up || says_so()));
     let reset = number("x-ratelimit-reset")
         .filter(|_| is_used_up)
         .or(number("ratelimit-reset"));
