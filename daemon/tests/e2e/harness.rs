@@ -186,7 +186,7 @@ impl Fleet {
 
     /// `lockstep run --config`, to add flags to.
     pub fn launch(&self) -> Launch {
-        Launch::new(BINARY).arg("--config").arg(self.config.path())
+        launch_on(&self.config)
     }
 
     pub async fn start(&self) -> Daemon {
@@ -205,4 +205,9 @@ pub fn ended(output: Output, code: i32) -> Output {
         output.stderr
     );
     output
+}
+
+/// A daemon on the configuration folder `config`.
+pub fn launch_on(config: &Folder) -> Launch {
+    Launch::new(BINARY).arg("--config").arg(config.path())
 }

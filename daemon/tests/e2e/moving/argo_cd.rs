@@ -3,13 +3,13 @@
 use std::{env, time::Duration};
 
 use lockstep_testbed::{
-    Account, Audit, Cluster, Folder, Launch, Port, Process, Repository, Run, condition, eventually,
+    Account, Audit, Cluster, Folder, Port, Process, Repository, Run, condition, eventually,
     manifest,
 };
 use serde_json::{Value, json};
 
 use super::{SETS, annotated, assert_has, definition, expect, take_over};
-use crate::harness::{BINARY, lockstep};
+use crate::harness::{launch_on, lockstep};
 
 const SHOP: &str = "shop";
 const ORDER: [&str; 7] = [
@@ -66,11 +66,7 @@ async fn hand_over() {
         .arg(ours.kubeconfig());
     expect(0, import.arg("--out").arg(config.path())).await;
     expect(0, lockstep().arg("validate").arg(config.path())).await;
-    let daemon = Launch::new(BINARY)
-        .arg("--config")
-        .arg(config.path())
-        .start()
-        .await;
+    let daemon = launch_on(&config).start().await;
     for set in ["root", SHOP] {
         let is_same = |status: &Value| condition(status, "Ready")["reason"] == "Shadow";
         let status = daemon

@@ -1,10 +1,10 @@
 //! Flux's objects on a cluster. Its controllers are not to be had, so the test writes what they would.
 
-use lockstep_testbed::{Cluster, Folder, Launch, Repository, condition, manifest};
+use lockstep_testbed::{Cluster, Folder, Repository, condition, manifest};
 use serde_json::{Value, json};
 
 use super::{SETS, assert_has, definition, expect, spec_in, take_over};
-use crate::harness::{BINARY, lockstep};
+use crate::harness::{launch_on, lockstep};
 
 const FLUX: &str = "flux-system";
 const KIND: &str = "Kustomization.kustomize.toolkit.fluxcd.io";
@@ -152,11 +152,7 @@ async fn a_tree_is_taken_over_from_the_top_and_a_later_edit_to_it_is_reported() 
         .await;
     cluster.delete(KIND, FLUX, "shop").await;
     expect(0, take_over("shop", &config)).await;
-    let daemon = Launch::new(BINARY)
-        .arg("--config")
-        .arg(config.path())
-        .start()
-        .await;
+    let daemon = launch_on(&config).start().await;
     daemon
         .wait_until_ready(&format!("{SETS}/shop"), &revision)
         .await;

@@ -1,10 +1,10 @@
 //! A release that was installed with `helm`.
 
-use lockstep_testbed::{Folder, Launch, Registry, Run, manifest};
+use lockstep_testbed::{Folder, Registry, Run, manifest};
 use serde_json::json;
 
 use super::{SETS, assert_has, expect, spec_in, take_over};
-use crate::harness::{BINARY, Fleet, lockstep};
+use crate::harness::{Fleet, launch_on, lockstep};
 
 const TEMPLATES: &str = "apiVersion: v1
 kind: Secret
@@ -90,11 +90,7 @@ async fn a_release_is_imported_without_its_secrets_and_taken_over_without_its_ho
         manifest::secret(SETS, &format!("{name}-values"), "db.word", "hunter22").to_string(),
     );
     expect(0, take_over(&name, &config)).await;
-    let daemon = Launch::new(BINARY)
-        .arg("--config")
-        .arg(config.path())
-        .start()
-        .await;
+    let daemon = launch_on(&config).start().await;
     daemon
         .wait_for_target(&format!("{SETS}/{name}"), "in-cluster", |it| {
             it["phase"] == "Ready"
