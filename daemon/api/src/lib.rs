@@ -2,6 +2,8 @@
 //!
 //! Doc comments on the fields become the descriptions that `kubectl explain` shows.
 
+mod action;
+pub mod admission;
 mod apply;
 mod build;
 mod check;
@@ -37,6 +39,7 @@ mod text;
 pub mod trigger;
 mod view;
 
+pub use action::{ACTIONS, PastAction, Person};
 pub use apply::Apply;
 pub use build::{Build, Chart, Decryption, HelmBuild, Jsonnet, JsonnetArgument, LoadRestrictor};
 pub use check::{Check, PrometheusCheck, WebhookCheck};

@@ -22,6 +22,8 @@ pub enum Reason {
     NotPaused,
     /// A pause has ended. Only Events have it.
     Resumed,
+    /// Someone has changed the set with a command or on the dashboard. Only Events have it.
+    ActionTaken,
     /// The set is a shadow, and the cluster is as the set would make it.
     Shadow,
     /// The set is a shadow, and would change the cluster.

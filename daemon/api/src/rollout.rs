@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Check, CountOrPercent, Delay, FieldError, FieldPath, Label, Period, Schedule, Selector, Text,
-    TimeZone, check::MAX_CHECKS, rule::Rule,
+    Check, CountOrPercent, Delay, FieldError, FieldPath, Label, Period, Person, Schedule, Selector,
+    Text, TimeZone, check::MAX_CHECKS, rule::Rule,
 };
 
 /// The API server takes CEL rules on the items of a list only if it can bound their cost.
@@ -19,6 +19,11 @@ const REST: &str = "(rest)";
 const SOME_PARALLEL: Rule = Rule::new(
     "self != 0 && self != '0' && self != '0%'",
     "must be above zero",
+);
+
+const APPROVERS_NEED_MANUAL: Rule = Rule::new(
+    "!has(self.approvers) || size(self.approvers) == 0 || self.approval == 'Manual'",
+    "approvers need approval: Manual",
 );
 
 /// In which order, and when, a release reaches the clusters.
@@ -42,6 +47,7 @@ pub struct Rollout {
 /// Clusters that take a release together, once the waves before them are ready at it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [APPROVERS_NEED_MANUAL]))]
 pub struct Wave {
     /// The wave's name.
     pub name: Label,
@@ -69,6 +75,10 @@ pub struct Wave {
     /// Whether the wave waits for `lockstep approve`.
     #[serde(default)]
     pub approval: WaveApproval,
+    /// The groups whose members may approve it, or overrule its checks. By default, whoever may
+    /// change the set may.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<Text>,
     /// Whether later waves may start when none of its clusters is ready, as when it selects none
     /// or all are paused.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -221,6 +231,11 @@ impl Rollout {
         first.unwrap_or(self.waves.len())
     }
 
+    /// The wave of this name.
+    pub fn wave(&self, name: &str) -> Option<&Wave> {
+        self.waves.iter().find(|wave| *wave.name == *name)
+    }
+
     /// The name of the wave at `position`.
     pub fn name_of(&self, position: usize) -> &str {
         self.waves.get(position).map_or(REST, |wave| &wave.name)
@@ -241,12 +256,21 @@ impl Rollout {
 }
 
 impl Wave {
+    /// Whether its `approvers` let `person` approve it.
+    pub fn is_open_to(&self, person: &Person) -> bool {
+        let approvers: Vec<_> = self.approvers.iter().map(|it| &**it).collect();
+        approvers.is_empty() || person.is_in(&approvers)
+    }
+
     fn check(&self, at: FieldPath) -> Result<(), FieldError> {
         if let Some(CountOrPercent::Count(0) | CountOrPercent::Percent(0)) = self.max_parallel {
             return Err(FieldError::new(
                 at.key("maxParallel"),
                 SOME_PARALLEL.message,
             ));
+        }
+        if !self.approvers.is_empty() && self.approval != WaveApproval::Manual {
+            return Err(FieldError::new(at, APPROVERS_NEED_MANUAL.message));
         }
         let checks = at.key("checks");
         FieldError::unless_at_most(&checks, self.checks.len(), MAX_CHECKS)?;

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Apply, Approval, ApprovalSubject, Build, DeletionPolicy, FieldError, FieldPath, Label, Name,
-    NamespacedName, Notify, Pause, Plan, PlanExecution, Promotion, PrunePolicy, Resource,
+    ACTIONS, Apply, Approval, ApprovalSubject, Build, DeletionPolicy, FieldError, FieldPath, Label,
+    Name, NamespacedName, Notify, Pause, Plan, PlanExecution, Promotion, PrunePolicy, Resource,
     ResourceSpec, Review, Rollout, RootSyncSetStatus, Selector, Source, TargetCluster, Text, When,
     notify::COMMITS_NEED_GIT, rule::Rule,
 };
@@ -219,6 +219,14 @@ impl RootSyncSet {
         approvals
             .filter(move |approval| approval.subject == *subject)
             .map(|approval| &*approval.id)
+    }
+
+    /// The value of [`ACTIONS`], which is empty before the first.
+    pub fn action_record(&self) -> &str {
+        self.metadata
+            .annotations
+            .get(ACTIONS)
+            .map_or("", String::as_str)
     }
 
     /// The value of [`CANCEL_REQUESTED_AT`].

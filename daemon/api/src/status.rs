@@ -9,7 +9,9 @@ use lockstep_model::ResolvedImage;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{PastRelease, PlanExecutionStatus, PlanStatus, Promotion, ReleaseStatus, WaveStatus};
+use super::{
+    PastAction, PastRelease, PlanExecutionStatus, PlanStatus, Promotion, ReleaseStatus, WaveStatus,
+};
 
 /// What the daemon last saw of a set.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -46,6 +48,9 @@ pub struct RootSyncSetStatus {
     /// The last releases, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastRelease>,
+    /// Who last did what with a command or on the dashboard, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<PastAction>,
     /// The last changes by others that were undone, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<Repair>,

@@ -2,10 +2,12 @@
 //!
 //! A configuration folder or a hub produces it, and the controller cannot tell which.
 
+pub mod action;
 mod argo_cluster;
 mod blocking;
 mod connection;
 mod edit;
+mod field;
 mod folder;
 pub mod hub;
 mod kubeconfig;
@@ -14,7 +16,8 @@ mod rules;
 mod snapshot;
 
 pub use connection::{Connection, ConnectionError, connection};
-pub use edit::{Edit, EditError, GeneratedSet, SpecLocation};
+pub use edit::{EditError, GeneratedSet, SpecLocation};
+pub use field::Edit;
 pub use folder::{
     ConfigFolder, ConfigProblem, ConfigProblems, ConfigWatch, FileLine, list_items,
     load_health_rules,

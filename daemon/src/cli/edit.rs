@@ -2,8 +2,12 @@
 
 use std::path::PathBuf;
 
-use lockstep_api::{NamespacedName, RootSyncSet};
-use lockstep_specs::{ConfigFolder, Edit, EditError, SpecLocation, hub::Hub};
+use lockstep_api::{NamespacedName, RootSyncSetStatus};
+use lockstep_specs::{
+    ConfigFolder, EditError, SpecLocation,
+    action::{Action, ActionRequest, Refusal},
+    hub::Hub,
+};
 
 use super::{
     Error,
@@ -111,16 +115,36 @@ impl OpenSet {
         self.read.reader().await?.set(&self.key.to_string()).await
     }
 
-    /// Makes the edits that `decide` asks for, given the set as it is, and returns whether they
-    /// changed it. Nobody else's change in between is lost: `decide` is then asked again.
-    pub async fn edit(
+    /// Takes `action` as this user, and returns whether that changed the set. It is checked against the
+    /// `status`, if there is one.
+    pub async fn act(
         &self,
-        decide: impl Fn(&RootSyncSet) -> Result<Vec<Edit>, Error>,
+        action: Action,
+        status: Option<RootSyncSetStatus>,
     ) -> Result<bool, Error> {
-        match self.location.edit(&self.key, decide).await {
-            Ok(outcome) => outcome,
+        let request = ActionRequest {
+            action,
+            actor: self.location.own_actor().await?,
+            status,
+            premise: None,
+        };
+        match self.location.act(&self.key, request).await {
+            Ok(outcome) => outcome.map_err(refused),
             Err(error @ EditError::Folder(_)) => Err(Error::bad_input(error)),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// Its status, for an action that can do without.
+    pub async fn status_if_any(&self) -> Option<RootSyncSetStatus> {
+        self.report().await.ok().map(|it| it.status)
+    }
+}
+
+/// A refusal with its exit code.
+pub fn refused(refusal: Refusal) -> Error {
+    match refusal {
+        Refusal::Invalid(_) => Error::bad_input(refusal),
+        Refusal::Outdated(_) | Refusal::Forbidden(_) => Error::failed(refusal),
     }
 }

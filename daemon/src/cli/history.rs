@@ -1,6 +1,7 @@
 //! `lockstep history`.
 
 use jiff::Timestamp;
+use lockstep_api::PastAction;
 use lockstep_status::explain::{age, short_revision};
 
 use super::{
@@ -9,7 +10,7 @@ use super::{
     table::{Cell, Table},
 };
 
-/// List the last releases of a set, newest first
+/// List the last releases of a set, and who last did what to it, newest first
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Examples:\n  lockstep history shop\n  lockstep history shop --server 127.0.0.1:8080"
@@ -28,12 +29,6 @@ pub async fn run(args: &Args) -> Result<(), Error> {
         status,
         object,
     } = args.read.reader().await?.set(&args.name).await?;
-    if status.history.is_empty() {
-        output::note(format_args!(
-            "no release of set {key} has reached a cluster"
-        ));
-        return Ok(());
-    }
     let now = Timestamp::now();
     let role = if object["spec"]["pinnedRelease"].is_null() {
         "wanted"
@@ -59,5 +54,16 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     let header = [
         "RELEASE", "REVISION", "OUTCOME", "CLUSTERS", "AGE", "NOW", "WAVE", "IMAGES",
     ];
-    output::print(Table::new(header, rows).optional("WAVE").optional("IMAGES"))
+    if status.history.is_empty() {
+        output::note(format_args!(
+            "no release of set {key} has reached a cluster"
+        ));
+    } else {
+        output::print(Table::new(header, rows).optional("WAVE").optional("IMAGES"))?;
+    }
+    // Scripts read the table from stdout.
+    for PastAction { time, user, action } in &status.actions {
+        output::note(Cell::plain(format_args!("{time:.0}: {user} {action}")));
+    }
+    Ok(())
 }

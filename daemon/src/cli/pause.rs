@@ -1,16 +1,11 @@
 //! `lockstep pause` and `lockstep resume`.
 
 use jiff::{Timestamp, Unit};
-use lockstep_api::{Name, Pause, Period, RootSyncSet};
+use lockstep_api::{Name, Pause, Period};
 use lockstep_model::ObjectName;
-use lockstep_specs::Edit;
+use lockstep_specs::action::{Action, PauseScope};
 
-use super::{
-    Error,
-    edit::{OpenSet, SetArgs},
-    output,
-    reports::SetReport,
-};
+use super::{Error, edit::SetArgs, output};
 
 /// Stop the writes of a set, drift repair included: all of them, or some for a time
 #[derive(Debug, clap::Args)]
@@ -53,18 +48,11 @@ struct PartArgs {
 }
 
 impl PartArgs {
-    fn is_whole_set(&self) -> bool {
-        self.cluster.is_none() && self.object.is_none()
-    }
-
-    fn is_that_of(&self, pause: &Pause) -> bool {
-        let is_meant = match (&self.object, &pause.object) {
-            (Some(given), Some(paused)) if given.namespace.is_none() => {
-                (&given.kind, &given.name) == (&paused.kind, &paused.name)
-            }
-            (given, paused) => given == paused,
-        };
-        is_meant && self.cluster == pause.cluster
+    fn scope(&self) -> PauseScope {
+        PauseScope {
+            cluster: self.cluster.clone(),
+            object: self.object.clone(),
+        }
     }
 }
 
@@ -88,28 +76,20 @@ pub async fn pause(
         part,
     }: &PauseArgs,
 ) -> Result<(), Error> {
-    if duration.is_none() && !part.is_whole_set() {
+    if duration.is_none() && !part.scope().is_whole_set() {
         return Err(Error::bad_input(
             "--cluster and --object need --for, such as --for 1h",
         ));
     }
     let set = set.open().await?;
     let Some(duration) = duration else {
-        let switch = |now: &RootSyncSet| {
-            Ok(Vec::from_iter(
-                (!now.spec.paused).then(|| Edit::spec("paused", true)),
-            ))
-        };
-        let state = if set.edit(switch).await? {
+        let state = if set.act(Action::Pause, None).await? {
             "paused"
         } else {
             "is paused already"
         };
         return output::print_line(format_args!("set {} {state}", set.key()));
     };
-    if let Some(cluster) = &part.cluster {
-        check_cluster(&set, cluster).await?;
-    }
     let pause = Pause {
         until: Timestamp::now()
             .checked_add(duration.get())?
@@ -117,49 +97,18 @@ pub async fn pause(
         cluster: part.cluster.clone(),
         object: part.object.clone(),
     };
-    set.edit(|now| {
-        let mut pauses = other_pauses(now, |it| part.is_that_of(it));
-        pauses.push(pause.clone());
-        Ok(vec![Edit::spec("pauses", pauses)])
-    })
-    .await?;
+    set.act(Action::PauseFor(pause.clone()), set.status_if_any().await)
+        .await?;
     output::print_line(format_args!("set {}: {pause}", set.key()))
 }
 
 pub async fn resume(ResumeArgs { set, part }: &ResumeArgs) -> Result<(), Error> {
     let set = set.open().await?;
-    let resume = |now: &RootSyncSet| {
-        let pauses = other_pauses(now, |it| part.is_whole_set() || part.is_that_of(it));
-        let shorten = (pauses != now.spec.pauses)
-            .then(|| Edit::spec("pauses", Some(pauses).filter(|it| !it.is_empty())));
-        let switch = (now.spec.paused && part.is_whole_set()).then(|| Edit::spec("paused", false));
-        Ok(shorten.into_iter().chain(switch).collect())
-    };
-    let state = match (set.edit(resume).await?, part.is_whole_set()) {
+    let has_changed = set.act(Action::Resume(part.scope()), None).await?;
+    let state = match (has_changed, part.scope().is_whole_set()) {
         (true, _) => "resumed",
         (false, true) => "is not paused",
         (false, false) => "has no such pause",
     };
     output::print_line(format_args!("set {} {state}", set.key()))
-}
-
-/// Catches a slip of the finger where there is a status to ask, and it lists every cluster.
-async fn check_cluster(set: &OpenSet, name: &str) -> Result<(), Error> {
-    let Ok(SetReport { key, status, .. }) = set.report().await else {
-        return Ok(());
-    };
-    let (listed, total) = (&status.targets, status.aggregated.total);
-    if total > 0 && listed.len() >= total && listed.iter().all(|it| it.cluster != name) {
-        return Err(Error::bad_input(format!("set {key} has no cluster {name}")));
-    }
-    Ok(())
-}
-
-/// The pauses of `set` that have not ended, and that do not pass `ends`.
-fn other_pauses(set: &RootSyncSet, ends: impl Fn(&Pause) -> bool) -> Vec<Pause> {
-    let (pauses, now) = (set.spec.pauses.iter(), Timestamp::now());
-    pauses
-        .filter(|it| it.until > now && !ends(it))
-        .cloned()
-        .collect()
 }

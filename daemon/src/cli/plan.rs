@@ -3,11 +3,8 @@
 use std::{fmt, time::Duration};
 
 use anstyle::{AnsiColor, Style};
-use jiff::Timestamp;
-use lockstep_api::{
-    CANCEL_REQUESTED_AT, Label, Name, Period, PlanExecution, PlanStatus, RootSyncSetSpec, trigger,
-};
-use lockstep_specs::Edit;
+use lockstep_api::{Label, Name, Period, PlanStatus};
+use lockstep_specs::action::Action;
 use lockstep_sync::StepState;
 
 use super::{
@@ -19,8 +16,6 @@ use super::{
 };
 
 const INTERVAL: Duration = Duration::from_millis(500);
-/// How long a trigger may wait for a daemon. It stays in the spec, and must not run again next year.
-const VALIDITY: Duration = Duration::from_hours(1);
 
 /// Run a set's plans, and see how they went
 #[derive(Debug, clap::Args)]
@@ -104,29 +99,11 @@ async fn trigger(args: &TriggerArgs) -> Result<(), Error> {
     // A set in a file has no status without --server, and needs one only for --wait.
     let status = match set.report().await {
         Err(error) if args.wait => return Err(error),
-        report => report
-            .ok()
-            .map(|report| report.status.plan_execution.unwrap_or_default()),
+        report => report.ok().map(|report| report.status),
     };
-    let uid = format!("{:016x}", fastrand::u64(..));
-    let execution = PlanExecution {
-        name: args.plan.clone(),
-        uid: uid.parse()?,
-        clusters: args.clusters.clone(),
-        expires_at: Timestamp::now().checked_add(VALIDITY).ok(),
-    };
-    set.edit(|now| {
-        let is_running = status
-            .as_ref()
-            .is_some_and(|status| status.state == Some(StepState::Running));
-        let new = RootSyncSetSpec {
-            plan_execution: Some(execution.clone()),
-            ..now.spec.clone()
-        };
-        trigger::check(Some(&now.spec), &new, is_running).map_err(Error::bad_input)?;
-        Ok(vec![Edit::spec("planExecution", &execution)])
-    })
-    .await?;
+    let execution = Action::trigger(args.plan.clone(), args.clusters.clone());
+    let uid = execution.uid.clone();
+    set.act(Action::Trigger(execution), status).await?;
     output::print_line(format_args!(
         "plan {} of set {} triggered as {uid}",
         args.plan,
@@ -146,18 +123,8 @@ async fn trigger(args: &TriggerArgs) -> Result<(), Error> {
 
 async fn cancel(args: &CancelArgs) -> Result<(), Error> {
     let set = args.set.open().await?;
-    let request = Edit::annotation(CANCEL_REQUESTED_AT, Timestamp::now().to_string());
-    let key = set.key();
-    set.edit(|now| {
-        if now.spec.paused {
-            let message =
-                format!("set {key} is paused, and deletes no Job; `lockstep resume` lets it go on");
-            return Err(Error::failed(message));
-        }
-        Ok(vec![request.clone()])
-    })
-    .await?;
-    output::print_line(format_args!("set {key} asked to cancel its plans"))
+    set.act(Action::CancelPlans, None).await?;
+    output::print_line(format_args!("set {} asked to cancel its plans", set.key()))
 }
 
 /// Outlasts a restart of the daemon or the hub.

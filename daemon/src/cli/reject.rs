@@ -1,13 +1,8 @@
 //! `lockstep reject`.
 
-use lockstep_api::RootSyncSet;
-use lockstep_specs::Edit;
+use lockstep_specs::action::Action;
 
 use super::{Error, edit::SetArgs, output};
-
-const FIELD: &str = "rejectedReleases";
-/// No wave can take a release that is older than these.
-const KEPT: usize = 200;
 
 /// Withdraw a release that is on its way through the waves, with the later ones that carry its change
 ///
@@ -38,7 +33,7 @@ pub struct Args {
 pub async fn run(args: &Args) -> Result<(), Error> {
     let set = args.set.open().await?;
     if args.clear {
-        set.edit(|_| Ok(vec![Edit::spec(FIELD, ())])).await?;
+        set.act(Action::ClearRejections, None).await?;
         return output::print_line(format_args!("set {} rejects no release", set.key()));
     }
     let report = set.report().await?;
@@ -47,18 +42,11 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     if args.only {
         ids.truncate(1);
     }
-    let edit = |now: &RootSyncSet| {
-        let old = now.spec.rejected_releases.iter().map(|id| &**id);
-        let all: Vec<_> = old
-            .filter(|id| !ids.contains(id))
-            .chain(ids.iter().copied())
-            .collect();
-        Ok(vec![Edit::spec(
-            FIELD,
-            &all[all.len().saturating_sub(KEPT)..],
-        )])
-    };
-    set.edit(edit).await?;
+    set.act(
+        Action::Reject(ids.iter().map(ToString::to_string).collect()),
+        None,
+    )
+    .await?;
     ids.iter().try_for_each(|id| {
         output::print_line(format_args!("set {} rejected release {id}", set.key()))
     })

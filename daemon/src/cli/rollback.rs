@@ -1,14 +1,9 @@
 //! `lockstep rollback`.
 
 use lockstep_api::{PastRelease, PastReleaseOutcome, ReleasePhase, Text};
-use lockstep_specs::Edit;
+use lockstep_specs::action::Action;
 
-use super::{
-    Error,
-    edit::{OpenSet, SetArgs},
-    output,
-    reports::SetReport,
-};
+use super::{Error, edit::SetArgs, output, reports::SetReport};
 
 /// Pin a set to an earlier release, until --clear
 ///
@@ -35,31 +30,20 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     let set = args.set.open().await?;
     let pin = match &args.to {
         _ if args.clear => None,
-        Some(id) => Some(known(&set, id).await?),
+        Some(id) => Some(id.to_string()),
         None => Some(previous(&set.report().await?)?),
     };
-    let changed = set
-        .edit(|_| Ok(vec![Edit::spec("pinnedRelease", &pin)]))
-        .await?;
+    let status = if args.to.is_some() {
+        set.status_if_any().await
+    } else {
+        None
+    };
+    let changed = set.act(Action::Pin(pin.clone()), status).await?;
     let key = set.key();
     match pin {
         Some(id) => output::print_line(format_args!("set {key} is pinned to release {id}")),
         None if changed => output::print_line(format_args!("set {key} follows its source again")),
         None => output::print_line(format_args!("set {key} is not pinned")),
-    }
-}
-
-/// Catches a slip of the finger where there is a history to ask. The daemon checks in any case.
-async fn known(set: &OpenSet, id: &str) -> Result<String, Error> {
-    match set.report().await {
-        Ok(SetReport { key, status, .. })
-            if status.history.iter().all(|past| past.release != id) =>
-        {
-            Err(Error::bad_input(format!(
-                "set {key} has no release {id}; lockstep history lists those that it has"
-            )))
-        }
-        _ => Ok(id.to_owned()),
     }
 }
 

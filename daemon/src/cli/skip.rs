@@ -1,8 +1,9 @@
 //! `lockstep skip`.
 
 use lockstep_api::{Approval, ApprovalSubject};
+use lockstep_specs::action::Action;
 
-use super::{Error, approve, edit::SetArgs, output};
+use super::{Error, edit::SetArgs, output};
 
 /// Have the waves drop the releases that they are finishing, for a later one
 ///
@@ -31,7 +32,7 @@ pub async fn run(args: &Args) -> Result<(), Error> {
         subject: ApprovalSubject::Skip,
         id: id.parse()?,
     };
-    approve::give(&set, &[approval], &[]).await?;
+    set.act(Action::Approve(vec![approval]), None).await?;
     output::print_line(format_args!(
         "set {} skips ahead to release {id}",
         set.key()

@@ -1,8 +1,6 @@
 //! `lockstep sync`.
 
-use jiff::Timestamp;
-use lockstep_api::SYNC_REQUESTED_AT;
-use lockstep_specs::Edit;
+use lockstep_specs::action::Action;
 
 use super::{Error, edit::SetArgs, output};
 
@@ -17,16 +15,6 @@ pub struct Args {
 
 pub async fn run(args: &Args) -> Result<(), Error> {
     let set = args.set.open().await?;
-    let request = Edit::annotation(SYNC_REQUESTED_AT, Timestamp::now().to_string());
-    let key = set.key();
-    set.edit(|now| {
-        if now.spec.paused {
-            return Err(Error::failed(format!(
-                "set {key} is paused; `lockstep resume` lets it go on"
-            )));
-        }
-        Ok(vec![request.clone()])
-    })
-    .await?;
-    output::print_line(format_args!("set {key} asked to sync"))
+    set.act(Action::Sync, None).await?;
+    output::print_line(format_args!("set {} asked to sync", set.key()))
 }

@@ -11,8 +11,9 @@ use super::{
     target::TargetView,
 };
 use crate::{
-    Aggregated, Condition, ConditionStatus, ConditionType, NamespacedName, PastRelease, Phase,
-    PlanExecutionStatus, Problem, Promotion, Repair, RootSyncSet, RootSyncSetStatus, SourceStatus,
+    Aggregated, Condition, ConditionStatus, ConditionType, NamespacedName, PastAction, PastRelease,
+    Phase, PlanExecutionStatus, Problem, Promotion, Repair, RootSyncSet, RootSyncSetStatus,
+    SourceStatus,
 };
 
 /// One set.
@@ -183,9 +184,16 @@ impl SetView {
             releases: self.rollout.release_statuses(),
             promotable: self.promotable.clone(),
             history: self.history.clone(),
+            actions: self.actions(),
             repairs: self.repairs(),
             targets: self.targets.iter().map(|target| target.status()).collect(),
         }
+    }
+
+    /// What people have last done to it, newest first.
+    pub fn actions(&self) -> Vec<PastAction> {
+        let set = self.set.as_ref();
+        PastAction::all_in(set.map_or("", |it| it.action_record()))
     }
 
     fn repairs(&self) -> Vec<Repair> {

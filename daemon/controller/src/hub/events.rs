@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 use kube::{Api, api::PostParams};
 use lockstep_api::{
-    API_VERSION, Condition, ConditionStatus, ConditionType, Reason, Repair, ResourceSpec,
+    API_VERSION, Condition, ConditionStatus, ConditionType, PastAction, Reason, Repair,
+    ResourceSpec,
 };
 use lockstep_specs::hub::{Hub, HubError, HubObject, request};
 use serde_json::json;
@@ -69,6 +70,15 @@ pub(super) fn of_set(before: &[Condition], after: &[Condition]) -> Vec<EventText
 pub(super) fn of_repairs(before: &[Repair], after: &[Repair]) -> impl Iterator<Item = EventText> {
     let news = after.iter().rev().filter(|it| !before.contains(it));
     news.map(|it| EventText::warning(&Reason::Repaired, format!("{}: {}", it.cluster, it.message)))
+}
+
+/// What people have newly done to a set, oldest first.
+pub(super) fn of_actions(
+    before: &[PastAction],
+    after: &[PastAction],
+) -> impl Iterator<Item = EventText> {
+    PastAction::news(before, after)
+        .map(|it| EventText::normal(&Reason::ActionTaken, format!("{} {}", it.user, it.action)))
 }
 
 /// What is new in a cluster's conditions.

@@ -146,6 +146,7 @@ impl Reporter<'_> {
         let status = summary::of_set(view.status(), before);
         let mut news = events::of_set(&before.conditions, &status.conditions);
         news.extend(events::of_repairs(&before.repairs, &status.repairs));
+        news.extend(events::of_actions(&before.actions, &status.actions));
         let again = object.write(self.hub, status, &news, wait).await?;
         object.reported = again.is_none().then_some(view);
         Ok(again)

@@ -66,6 +66,7 @@ pub(super) fn of_set(
         }
     }
     let mut left = MAX_LISTS_BYTES - MIN_TARGETS_BYTES;
+    left -= fit(&mut status.actions, MAX_LIST_BYTES / 2);
     left -= fit(&mut status.history, MAX_LIST_BYTES);
     left -= fit(&mut status.promotable, MAX_LIST_BYTES);
     left -= fit(&mut status.plans, MAX_LIST_BYTES);

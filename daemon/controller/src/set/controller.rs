@@ -8,8 +8,8 @@ use std::{
 use futures::future::{OptionFuture, join_all};
 use jiff::Timestamp;
 use lockstep_api::{
-    ConditionType, NamespacedName, PastRelease, Problem, Promotion, RolloutView, RootSyncSet,
-    SetView,
+    ConditionType, NamespacedName, PastAction, PastRelease, Problem, Promotion, RolloutView,
+    RootSyncSet, SetView,
 };
 use lockstep_decide::{
     rollout::UnmetDependency,
@@ -185,6 +185,7 @@ impl SetController {
                 .values_mut()
                 .for_each(TargetHandle::retry_checks);
         }
+        log_actions(&self.assignment.set, set);
         self.dependencies.follow(set, &self.status);
         self.trigger.accept(set, now);
         let (mut old, mut builds) = (std::mem::take(&mut self.targets), BTreeMap::new());
@@ -426,6 +427,13 @@ fn fleet<'a>(
         set: &assignment.set,
         targets,
         is_followed: assignment.is_followed,
+    }
+}
+
+fn log_actions(before: &RootSyncSet, set: &RootSyncSet) {
+    let [before, now] = [before, set].map(|it| PastAction::all_in(it.action_record()));
+    for PastAction { time, user, action } in PastAction::news(&before, &now) {
+        tracing::info!(set = %set.key(), user, action, at = %time, "action taken");
     }
 }
 

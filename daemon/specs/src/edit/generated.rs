@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, fs, io, os::unix::fs::PermissionsExt as _, path
 
 use jiff::Timestamp;
 use lockstep_api::{
-    API_VERSION, CANCEL_REQUESTED_AT, DeletionPolicy, GeneratorMark, IMPORTED_FROM, NamespacedName,
-    Problem, ResourceSpec, RootSyncSet, RootSyncSetSpec, SYNC_REQUESTED_AT, SetGenerator,
-    SetGeneratorSpec,
+    ACTIONS, API_VERSION, CANCEL_REQUESTED_AT, DeletionPolicy, GeneratorMark, IMPORTED_FROM,
+    NamespacedName, Problem, ResourceSpec, RootSyncSet, RootSyncSetSpec, SYNC_REQUESTED_AT,
+    SetGenerator, SetGeneratorSpec,
 };
 use lockstep_model::COMMAND_FIELDS;
 use lockstep_render::yaml::{self, Dialect};
@@ -75,9 +75,14 @@ impl GeneratedSet {
             put(metadata, field, before[field].clone());
         }
         metadata["annotations"][GeneratorMark::ANNOTATION] = json!(mark).to_string().into();
-        for name in [SYNC_REQUESTED_AT, CANCEL_REQUESTED_AT, IMPORTED_FROM]
-            .into_iter()
-            .filter(|_| !old.is_null())
+        for name in [
+            ACTIONS,
+            SYNC_REQUESTED_AT,
+            CANCEL_REQUESTED_AT,
+            IMPORTED_FROM,
+        ]
+        .into_iter()
+        .filter(|_| !old.is_null())
         {
             put(
                 &mut metadata["annotations"],

@@ -12,64 +12,23 @@ use std::{
 };
 
 use lockstep_api::{
-    FieldError, NamespacedName, Problem, Reason, Resource, ResourceSpec, RootSyncSet, SetGenerator,
+    FieldError, NamespacedName, Person, Problem, Reason, Resource, ResourceSpec, RootSyncSet,
+    SetGenerator,
 };
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub use self::generated::GeneratedSet;
 use crate::{
     Specs,
+    action::{ActionRequest, Actor, Refusal},
+    blocking::off_thread,
+    field::Edit,
     folder::{ConfigFolder, ConfigProblems, FileLine},
     hub::{Hub, HubError},
 };
 
 /// How often an edit is made anew because the set changed between reading and writing.
 const ATTEMPTS: usize = 10;
-
-/// A new value for one field. Null removes the field.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Edit {
-    path: Vec<&'static str>,
-    value: Value,
-}
-
-impl Edit {
-    /// Replaces a field of `spec`.
-    pub fn spec(field: &'static str, value: impl Serialize) -> Self {
-        Self {
-            path: vec!["spec", field],
-            value: json!(value),
-        }
-    }
-
-    /// Replaces a field of the spec in a generator's template.
-    pub fn template(field: &'static str, value: impl Serialize) -> Self {
-        Self {
-            path: vec!["spec", "template", "spec", field],
-            value: json!(value),
-        }
-    }
-
-    /// Replaces an annotation.
-    pub fn annotation(name: &'static str, value: String) -> Self {
-        Self {
-            path: vec!["metadata", "annotations", name],
-            value: value.into(),
-        }
-    }
-
-    fn apply(&self, manifest: &mut Value) {
-        let Some((field, parents)) = self.path.split_last() else {
-            return;
-        };
-        let parent = parents.iter().fold(manifest, |value, key| &mut value[*key]);
-        match parent.as_object_mut() {
-            Some(fields) if self.value.is_null() => drop(fields.remove(*field)),
-            _ => parent[*field] = self.value.clone(),
-        }
-    }
-}
 
 /// Where specs are kept.
 #[derive(Debug, Clone)]
@@ -130,6 +89,41 @@ impl SpecLocation {
         match self {
             Self::Hub(hub) => edit_on_hub(hub, key, decide).await,
             Self::Folder(root) => edit_in_folder(root, key, |it| it.sets.get(key), decide),
+        }
+    }
+
+    /// Takes an action on the set `key`, and records it there. Returns whether it changed anything, or
+    /// why it is refused.
+    pub async fn act(
+        &self,
+        key: &NamespacedName,
+        request: ActionRequest,
+    ) -> Result<Result<bool, Refusal>, EditError> {
+        let decide = move |set: &RootSyncSet| request.edits(set);
+        match self {
+            Self::Hub(hub) => edit_on_hub(hub, key, decide).await,
+            Self::Folder(root) => {
+                let (root, key) = (root.clone(), key.clone());
+                off_thread(move || edit_in_folder(&root, &key, |it| it.sets.get(&key), decide))
+                    .await
+            }
+        }
+    }
+
+    /// Who this process is there.
+    pub async fn own_actor(&self) -> Result<Actor, HubError> {
+        let user = || std::env::var("USER").unwrap_or_else(|_| "the operator".to_owned());
+        Ok(match self {
+            Self::Hub(hub) => Actor::Person(hub.own_user().await?),
+            Self::Folder(_) => Actor::Operator(user()),
+        })
+    }
+
+    /// The same place, where a hub takes every request for one of `person`.
+    pub fn as_person(&self, person: &Person) -> Self {
+        match self {
+            Self::Hub(hub) => Self::Hub(hub.as_person(person)),
+            Self::Folder(_) => self.clone(),
         }
     }
 

@@ -3,7 +3,7 @@
 use lockstep_render::yaml::{self, Dialect, Node, NodeValue};
 use serde_json::Value;
 
-use super::Edit;
+use crate::field::Edit;
 
 /// The text cannot be changed with certainty.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

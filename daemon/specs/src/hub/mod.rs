@@ -2,11 +2,13 @@
 //!
 //! A [`HubWatcher`] keeps a [`HubMirror`] of them, and turns that into snapshots.
 
+mod access;
 mod client;
 mod mirror;
 mod referenced;
 mod watcher;
 
+pub use access::Permission;
 pub use client::{Hub, HubError, patch_params, request};
 pub use mirror::{HubMirror, HubObject, HubObjects};
 pub use watcher::HubWatcher;
