@@ -19,8 +19,8 @@ use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    assignment::Assignment, cluster::ClusterTask, set::SetTask, targets::TargetSpawner,
-    trigger_files::TriggerFiles,
+    assignment::Assignment, cluster::ClusterTask, inspect::Inspector, set::SetTask,
+    targets::TargetSpawner, trigger_files::TriggerFiles,
 };
 
 /// Keeps the clusters equal to what the specs say.
@@ -42,11 +42,14 @@ pub struct Controller {
     pub permit: Option<WritePermit>,
     /// Where the ends of triggered plans are kept, if no hub keeps them.
     pub trigger_files: Option<TriggerFiles>,
+    /// Asks it about its sets.
+    pub inspector: Arc<Inspector>,
 }
 
 impl Controller {
     /// Follows `specs` until `shutdown`, on which the writes in flight are finished.
     pub async fn run(self, mut specs: watch::Receiver<Arc<Specs>>, shutdown: CancellationToken) {
+        let mut questions = self.inspector.attach();
         let mut tasks = Tasks {
             targets: Arc::new(TargetSpawner {
                 builder: self.builder.clone(),
@@ -60,13 +63,22 @@ impl Controller {
             sets: BTreeMap::new(),
             listed: Arc::default(),
         };
-        loop {
+        while !shutdown.is_cancelled() {
             let newest = specs.borrow_and_update().clone();
             tasks.update(&newest).await;
+            let pass_on_questions = async {
+                while let Some((set, reply)) = questions.recv().await {
+                    if let Some(task) = tasks.sets.get(&set) {
+                        task.ask((newest.clone(), reply));
+                    }
+                }
+                std::future::pending::<()>().await;
+            };
             tokio::select! {
-                () = shutdown.cancelled() => break,
+                () = shutdown.cancelled() => {}
                 Ok(()) = specs.changed() => {}
                 () = tasks.listed.notified() => {}
+                () = pass_on_questions => {}
             }
         }
         join_all(tasks.sets.into_values().map(SetTask::finished)).await;

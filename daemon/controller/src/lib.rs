@@ -7,6 +7,7 @@ mod assignment;
 mod cluster;
 mod fleet;
 mod hub;
+mod inspect;
 mod news;
 mod set;
 pub mod targets;
@@ -14,4 +15,5 @@ mod trigger_files;
 
 pub use fleet::Controller;
 pub use hub::Replica;
+pub use inspect::Inspector;
 pub use trigger_files::TriggerFiles;

@@ -1,6 +1,7 @@
 //! The published status: the newest view of every set and cluster, and the words to explain it in.
 
 pub mod explain;
+pub mod inspection;
 mod review;
 mod store;
 

@@ -23,6 +23,7 @@ struct Views {
     reviews: BTreeMap<NamespacedName, Arc<ReviewsView>>,
     problems: Vec<String>,
     loaded: bool,
+    knows_fleet: bool,
     silence: Option<HubSilence>,
     /// For the sets that somebody follows by name, whether they exist or not.
     followed: BTreeMap<NamespacedName, watch::Sender<Option<Arc<SetView>>>>,
@@ -80,8 +81,8 @@ impl StatusStore {
     }
 
     /// Every generator, in order of namespace and name.
-    pub fn generators(&self) -> BTreeMap<NamespacedName, Arc<SetGeneratorStatus>> {
-        self.0.borrow().generators.clone()
+    pub fn generators(&self) -> Vec<(NamespacedName, Arc<SetGeneratorStatus>)> {
+        self.0.borrow().generators.clone().into_iter().collect()
     }
 
     /// What each open pull request would change in one set.
@@ -102,6 +103,11 @@ impl StatusStore {
     /// Whether the controller has taken up its first configuration.
     pub fn is_loaded(&self) -> bool {
         self.0.borrow().loaded
+    }
+
+    /// Whether the views are those of a whole configuration. A standby's and a new leader's are not.
+    pub fn knows_fleet(&self) -> bool {
+        self.0.borrow().knows_fleet
     }
 
     /// A signal for all changes from now on.
@@ -156,8 +162,14 @@ impl StatusStore {
 
     /// Notes that a configuration has been taken up, and what was wrong with a newer one.
     pub fn publish_loaded(&self, problems: Vec<String>) {
-        self.0
-            .send_modify(|views| (views.loaded, views.problems) = (true, problems));
+        self.0.send_modify(|views| {
+            (views.loaded, views.knows_fleet, views.problems) = (true, true, problems)
+        });
+    }
+
+    /// Notes that this replica stands by, and so has nothing to load.
+    pub fn publish_standby(&self) {
+        self.0.send_modify(|views| views.loaded = true);
     }
 
     /// Set while the hub does not answer.

@@ -9,9 +9,10 @@ use std::{
 use parking_lot::Mutex;
 
 use crate::{
-    Answer, Call, Digest, Options, PushRequest, Reason, RepositoryId, Request, Result, Revision,
-    Snapshot, Source, Subscription,
+    Answer, Call, CommitLog, Digest, Options, PushRequest, Reason, RepositoryId, Request, Result,
+    Revision, Snapshot, Source, Subscription,
     cache::Cache,
+    git,
     http::ClientPool,
     oci,
     poll::{self, Poller},
@@ -80,6 +81,23 @@ impl Fetcher {
             return Err(Reason::RevisionNotFound.because(message));
         }
         Ok(snapshot)
+    }
+
+    /// The commits between two revisions. Only a git source has any.
+    pub async fn log(&self, request: &Request, from: &str, to: &str) -> Result<Option<CommitLog>> {
+        let Source::Git { url, .. } = request.source.clone() else {
+            return Ok(None);
+        };
+        RemoteKey::of(request).check_allowed(&self.options)?;
+        let (clients, cache, options) = (
+            self.clients.clone(),
+            self.cache.clone(),
+            self.options.clone(),
+        );
+        let mut origin =
+            git::Origin::new(url, request.credentials.clone(), clients, cache, options);
+        let (from, to) = (from.to_owned(), to.to_owned());
+        on_thread(move || git::log::between(&mut origin, &from, &to).map(Some)).await
     }
 
     /// `theirs`, with what `ours` has changed since the `base` of the two.

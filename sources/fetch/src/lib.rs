@@ -45,7 +45,7 @@ pub use crate::{
         RepositoryId, Request, Source, redact_url,
     },
     signature::TrustedKeys,
-    snapshot::{Commit, Revision, Snapshot},
+    snapshot::{Commit, CommitLog, Revision, Snapshot},
     tag_pattern::TagPattern,
     tree::{ContentId, Entry, Tree, TreeError},
     version::{SkipReason, SkippedVersion, TagRange, UpgradePolicy},

@@ -88,7 +88,7 @@ impl RemoteKey {
         })
     }
 
-    fn check_allowed(&self, options: &Options) -> Result<()> {
+    pub(crate) fn check_allowed(&self, options: &Options) -> Result<()> {
         if self.source.is_local() && !options.local_sources {
             return Err(Reason::SourceNotAllowed
                 .because("sources on the daemon's own disk are switched off"));

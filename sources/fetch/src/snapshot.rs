@@ -58,6 +58,17 @@ pub struct Commit {
     pub time: Option<Timestamp>,
 }
 
+/// The commits between two revisions, the newest first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CommitLog {
+    /// Those that only the second has.
+    pub added: Vec<(Revision, Commit)>,
+    /// Those that only the first has.
+    pub undone: Vec<(Revision, Commit)>,
+    /// Whether the two were near enough for all to be found.
+    pub is_complete: bool,
+}
+
 /// One revision of a source. It never changes, whatever happens to the remote or the cache.
 #[derive(Clone, Debug)]
 pub struct Snapshot {

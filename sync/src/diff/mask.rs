@@ -35,19 +35,21 @@ pub(super) fn secret(before: &mut Value, after: &mut Value) {
     mask_map(before, after, "/metadata/annotations", reveals);
     mask_map(before, after, "/data", |_| true);
     // The server has not seen a manifest whose namespace is new, so a mistake may still be in it.
-    mask_unknown(
-        after,
-        &[
-            "apiVersion",
-            "data",
-            "immutable",
-            "kind",
-            "metadata",
-            "type",
-        ],
-    );
-    if let Some(metadata) = after.get_mut("metadata") {
-        mask_unknown(metadata, &METADATA);
+    for side in [before, after] {
+        mask_unknown(
+            side,
+            &[
+                "apiVersion",
+                "data",
+                "immutable",
+                "kind",
+                "metadata",
+                "type",
+            ],
+        );
+        if let Some(metadata) = side.get_mut("metadata") {
+            mask_unknown(metadata, &METADATA);
+        }
     }
 }
 

@@ -3,13 +3,13 @@
 mod mask;
 mod sides;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
 use similar::TextDiff;
 
 use crate::{
-    Action, Desired, ObjectOutcome, Prediction, Report, ShortDigest, Target,
+    Action, Desired, Object, ObjectOutcome, Prediction, Report, ShortDigest, Target,
     object::{marks, well_known::SECRET},
 };
 
@@ -56,6 +56,34 @@ impl Target {
 }
 
 impl Diff {
+    /// What differs between two lists of manifests. No server is asked, so no default is in it.
+    pub fn between(old: &[Object], new: &[Object], conceal: impl Fn(&str) -> String) -> Self {
+        let mut old: BTreeMap<_, _> = old.iter().map(|it| (it.key(), it)).collect();
+        let mut diff = Self::default();
+        for object in new {
+            let before = old.remove(object.key());
+            let action = match before {
+                None => Action::Created,
+                Some(before) if before.text() != object.text() => Action::Configured,
+                Some(_) => continue,
+            };
+            let prediction = Prediction {
+                outcome: ObjectOutcome::new(object.key(), action),
+                before: before.map(|it| it.manifest(None)),
+                after: object.manifest(None),
+                risks: None,
+            };
+            diff.patches.push(ObjectDiff::new(prediction, &conceal));
+        }
+        diff.patches
+            .sort_by(|a, b| a.outcome.key.cmp(&b.outcome.key));
+        let gone = old
+            .into_keys()
+            .map(|key| ObjectOutcome::new(key, Action::Pruned));
+        diff.report.outcomes.extend(gone);
+        diff
+    }
+
     /// Whether the cluster is not as desired: a sync would change it, or would hold a prune.
     pub fn differs(&self) -> bool {
         self.report.changes().next().is_some() || self.report.hold.is_some()
@@ -216,6 +244,37 @@ mod tests {
         assert!(
             hunks.contains("stringdata") && !hunks.contains("open-sesame"),
             "{hunks}"
+        );
+    }
+
+    #[test]
+    fn between_two_releases_neither_side_of_a_secret_is_shown() {
+        let secret = |name, field: &str, value| {
+            let manifest = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, field: {"key": value}});
+            Object::new(&manifest, "").unwrap()
+        };
+        let old = [
+            secret("a", "stringdata", "old-value"),
+            secret("b", "stringData", "1"),
+            secret("c", "stringData", "1"),
+        ];
+        let new = [
+            secret("a", "stringData", "new-value"),
+            secret("b", "stringData", "1"),
+        ];
+
+        let Diff { report, patches } = Diff::between(&old, &new, str::to_owned);
+
+        let [ObjectDiff { hunks, .. }] = &patches[..] else {
+            panic!("{patches:?}");
+        };
+        assert!(
+            hunks.contains("+  key:") && !hunks.contains("-value") && !hunks.contains("bmV3"),
+            "{hunks}"
+        );
+        assert_eq!(
+            report.outcomes,
+            [ObjectOutcome::new(old[2].key(), Action::Pruned)]
         );
     }
 

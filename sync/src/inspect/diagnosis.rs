@@ -26,6 +26,8 @@ const RECENT: SignedDuration = SignedDuration::from_hours(1);
 pub struct Diagnosis {
     /// The state of its worst pod, unless its health says that already.
     pub pod: Option<String>,
+    /// The name and the health of each pod of its present template.
+    pub pods: Vec<(String, Health)>,
     /// The recent warning events of the member and of that pod, the newest last.
     pub events: Vec<String>,
     /// The end of the failing container's log, if it was asked for.
@@ -41,7 +43,7 @@ pub struct Log {
     pub pod: String,
     /// The container's name.
     pub container: String,
-    /// The lines, as the container wrote them.
+    /// The lines, without the values of the release's Secrets and of those that the pod uses.
     pub lines: Vec<String>,
 }
 
@@ -62,10 +64,7 @@ impl Diagnosis {
         logs: LogAccess,
         objects: &[Object],
     ) -> Self {
-        let conceal = |text: &str| {
-            let all = objects.iter();
-            all.fold(text.to_owned(), |text, object| redact(&text, object))
-        };
+        let conceal = |text: &str| redact_all(text, objects);
         // A daemon's explanation must not hold up the report of the failure for long.
         let limit = Duration::from_secs(if logs == LogAccess::Read { 45 } else { 15 });
         let mut diagnosis = Self::default();
@@ -90,6 +89,15 @@ impl Diagnosis {
             kind if workload::KINDS.contains(&kind) => inspector.pods(&object).await?,
             _ => (None, Vec::new()),
         };
+        let is_pod = inspector.key.kind.as_pair() == POD;
+        let own = pods.iter().chain(is_pod.then_some(&object));
+        let judge = |pod| {
+            (
+                name(pod).to_owned(),
+                pod::assess(Status(pod)).reworded(|why| conceal(&why)),
+            )
+        };
+        self.pods = own.map(judge).collect();
         let worst = worst_of(&pods);
         self.pod = worst
             .as_ref()
@@ -107,7 +115,6 @@ impl Diagnosis {
         }
         self.events = newest(events, Timestamp::now(), conceal);
 
-        let is_pod = inspector.key.kind.as_pair() == POD;
         if logs == LogAccess::Read
             && let Some(pod) = worst.or(is_pod.then_some(&object))
             && let Some(failing_container) =
@@ -118,7 +125,8 @@ impl Diagnosis {
                 failing_container.name(),
                 failing_container.is_retrying(),
             );
-            let lines: Vec<_> = conceal(&log.await?).lines().map(str::to_owned).collect();
+            let log = redact_all(&conceal(&log.await?), &inspector.secrets_of(pod).await?);
+            let lines: Vec<_> = log.lines().map(str::to_owned).collect();
             self.log = (!lines.is_empty()).then(|| Log {
                 pod: name(pod).to_owned(),
                 container: failing_container.name().to_owned(),
@@ -139,6 +147,11 @@ impl fmt::Display for Diagnosis {
         let parts = self.pod.iter().chain(&self.events).map(String::as_str);
         f.write_str(&parts.collect::<Vec<_>>().join("; "))
     }
+}
+
+fn redact_all(text: &str, objects: &[Object]) -> String {
+    let objects = objects.iter();
+    objects.fold(text.to_owned(), |text, object| redact(&text, object))
 }
 
 fn name(object: &Value) -> &str {

@@ -1,12 +1,12 @@
 //! Reads what lies around a member: its pods, its events, its storage class and its logs.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    ObjectKey,
+    Object, ObjectKey,
     client::{ApiError, Client, Request},
     escape::escape,
     health::status::{items, text},
@@ -118,6 +118,23 @@ impl Inspector {
             .any(|it| it["reason"] == "WaitForFirstConsumer"))
     }
 
+    /// The Secrets that `pod` uses, as far as the account may read them. Another tool may have made them.
+    pub(crate) async fn secrets_of(&self, pod: &Value) -> Result<Vec<Object>, ApiError> {
+        let (mut names, mut secrets) = (BTreeSet::new(), Vec::new());
+        collect_secret_names(&pod["spec"], &mut names);
+        for name in names {
+            let path = format!("{}/{}", self.collection("/api/v1", "secrets"), escape(name));
+            match self.client.get(path).await {
+                Ok(secret) => {
+                    secrets.extend(secret.and_then(|it: Value| Object::new(&it, "").ok()))
+                }
+                Err(error) if error.code() == Some(403) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(secrets)
+    }
+
     /// The end of a container's log.
     pub(crate) async fn log(
         &self,
@@ -149,6 +166,17 @@ impl Inspector {
         let namespace = self.key.namespace.as_deref().unwrap_or("default");
         format!("{root}/namespaces/{}/{plural}", escape(namespace))
     }
+}
+
+/// Those in variables, in volumes and in projected volumes.
+fn collect_secret_names<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {
+    for (field, value) in value.as_object().into_iter().flatten() {
+        if matches!(&**field, "secret" | "secretRef" | "secretKeyRef") {
+            names.extend(value["name"].as_str().or(value["secretName"].as_str()));
+        }
+        collect_secret_names(value, names);
+    }
+    items(value).for_each(|item| collect_secret_names(item, names));
 }
 
 /// A selector that all of a workload's children match. Their owner tells them from the rest.

@@ -79,7 +79,7 @@ impl Elector {
                     tracing::info!(leader = other, lease = self.name, "standing by");
                     leader = Some(other);
                     // A standby is ready, or a rolling update would never end.
-                    self.status.publish_loaded(Vec::new());
+                    self.status.publish_standby();
                 }
                 _ => {}
             }

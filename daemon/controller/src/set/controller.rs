@@ -24,7 +24,7 @@ use lockstep_decide::{
 use lockstep_fetch::Fetcher;
 use lockstep_release::BuildSpec;
 use lockstep_status::StatusStore;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, mpsc, watch};
 
 use super::{
     dependencies::Dependencies,
@@ -36,6 +36,7 @@ use super::{
 };
 use crate::{
     assignment::Assignment,
+    inspect::{Question, SetSnapshot},
     news::NewsQueue,
     targets::{Release, TargetSpawner},
     trigger_files::TriggerFiles,
@@ -55,6 +56,8 @@ enum Event {
     Targets(BTreeSet<NamespacedName>),
     /// Another set is about to prune, and wants to know what this one declares by now.
     AskedToCatchUp,
+    /// A person wants to inspect it.
+    Asked(Question),
     /// The time that the last decision named has come.
     Deadline,
 }
@@ -119,7 +122,11 @@ impl SetController {
         controller
     }
 
-    pub(super) async fn run(mut self, mut assignments: watch::Receiver<Assignment>) {
+    pub(super) async fn run(
+        mut self,
+        mut assignments: watch::Receiver<Assignment>,
+        mut questions: mpsc::Receiver<Question>,
+    ) {
         let mut next = Some(Event::Deadline);
         while let Some(event) = next {
             let now = Timestamp::now();
@@ -132,13 +139,17 @@ impl SetController {
             }
             self.answer_catch_up(now);
             self.publish(now);
-            next = self.next_event(&mut assignments).await;
+            next = self.next_event(&mut assignments, &mut questions).await;
         }
         join_all(self.targets.into_values().map(TargetHandle::finished)).await;
     }
 
     /// There is none after the shutdown.
-    async fn next_event(&mut self, assignments: &mut watch::Receiver<Assignment>) -> Option<Event> {
+    async fn next_event(
+        &mut self,
+        assignments: &mut watch::Receiver<Assignment>,
+        questions: &mut mpsc::Receiver<Question>,
+    ) -> Option<Event> {
         let time_left = self.wake_at.map(|at| at.duration_since(Timestamp::now()));
         let deadline =
             time_left.map(|left| tokio::time::sleep(left.try_into().unwrap_or_default()));
@@ -149,6 +160,7 @@ impl SetController {
             () = self.releases.built() => Event::Built,
             () = self.dependencies.changed() => Event::Dependency,
             () = self.asked_to_catch_up.notified() => Event::AskedToCatchUp,
+            Some(question) = questions.recv() => Event::Asked(question),
             clusters = self.news.take() => Event::Targets(clusters),
             Some(()) = OptionFuture::from(deadline) => Event::Deadline,
         })
@@ -164,6 +176,16 @@ impl SetController {
             Event::AskedToCatchUp => {
                 self.asked_at = Some(now);
                 self.inputs.refresh_source();
+                return false;
+            }
+            Event::Asked((specs, reply)) => {
+                let snapshot = SetSnapshot {
+                    specs,
+                    assignment: self.assignment.clone(),
+                    promotable: self.inputs.promotable(),
+                    targets: self.targets.values().map(TargetHandle::snapshot).collect(),
+                };
+                reply.send(snapshot).ok();
                 return false;
             }
             Event::Built | Event::Deadline => {}

@@ -17,16 +17,21 @@ use std::sync::Arc;
 
 use lockstep_fetch::Fetcher;
 use lockstep_status::StatusStore;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::controller::SetController;
-use crate::{assignment::Assignment, targets::TargetSpawner, trigger_files::TriggerFiles};
+use crate::{
+    assignment::Assignment, inspect::Question, targets::TargetSpawner, trigger_files::TriggerFiles,
+};
+
+const WAITING_QUESTIONS: usize = 32;
 
 /// A set's task. Dropping it ends the task, and those of its targets.
 #[derive(Debug)]
 pub(crate) struct SetTask {
     assignment: watch::Sender<Assignment>,
+    questions: mpsc::Sender<Question>,
     task: AbortOnDropHandle<()>,
 }
 
@@ -43,8 +48,18 @@ impl SetTask {
         let controller =
             SetController::new(assignment.clone(), fetcher, targets, status, trigger_files);
         let (assignment, assignments) = watch::channel(assignment);
-        let task = AbortOnDropHandle::new(tokio::spawn(controller.run(assignments)));
-        Self { assignment, task }
+        let (questions, asked) = mpsc::channel(WAITING_QUESTIONS);
+        let task = AbortOnDropHandle::new(tokio::spawn(controller.run(assignments, asked)));
+        Self {
+            assignment,
+            questions,
+            task,
+        }
+    }
+
+    /// Has the task answer `question`, unless too many wait already.
+    pub(crate) fn ask(&self, question: Question) {
+        self.questions.try_send(question).ok();
     }
 
     /// Replaces the assignment. One that is the same wakes nothing.

@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     assignment::{Assignment, Placement},
+    inspect::TargetSnapshot,
     news::NewsQueue,
     targets::{
         Foreknowledge, OrdersWithData, Release, TargetReleaseBuilder, TargetSpawner, TargetTask,
@@ -113,6 +114,14 @@ impl TargetHandle {
 
     pub(super) fn builder(&self) -> Option<&TargetReleaseBuilder> {
         self.task.as_ref().map(|(_, builder)| builder)
+    }
+
+    pub(super) fn snapshot(&self) -> TargetSnapshot {
+        TargetSnapshot {
+            facts: self.facts.clone(),
+            policy: self.policy.clone(),
+            builder: self.builder().cloned(),
+        }
     }
 
     /// Takes what the task has seen, and says who else has to look.

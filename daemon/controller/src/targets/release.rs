@@ -50,7 +50,7 @@ impl decide::Release for Release {
 #[derive(Debug, Clone)]
 pub struct TargetReleaseBuilder(pub(super) Arc<BuilderParts>);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct BuilderParts {
     pub(super) set: NamespacedName,
     pub(super) cluster: NamespacedName,
@@ -71,6 +71,14 @@ impl TargetReleaseBuilder {
             .builder
             .build(blueprint, snapshot, self.environment(data))
             .await
+    }
+
+    /// One for the same target that leaves its work to `builder`.
+    pub(crate) fn with_builder(&self, builder: ReleaseBuilder) -> Self {
+        Self(Arc::new(BuilderParts {
+            builder,
+            ..BuilderParts::clone(&self.0)
+        }))
     }
 
     /// Opens a stored release, fetches its revision and builds it, to go back to or else to go on with.

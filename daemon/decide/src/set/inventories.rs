@@ -106,6 +106,15 @@ pub fn find_under_way<R: Release>(
     Some(targets.iter().map(source).collect())
 }
 
+/// Where the release `id` last stood among the set's, by the inventories from which it can be built.
+pub fn order_of<R: Release>(id: &str, targets: &[&TargetFacts<R>]) -> Option<Timestamp> {
+    let records = targets.iter().filter_map(|it| it.record());
+    records
+        .flat_map(|it| kept(it, id))
+        .map(|(order, _)| order)
+        .max()
+}
+
 /// The clusters that the set already had when it found this release, as far as their inventories tell.
 pub fn present_at<R: Release>(
     (id, order): (&str, Timestamp),

@@ -213,7 +213,8 @@ impl<R: Release> TargetFacts<R> {
         self.unusable.as_ref().or(self.duplicate.as_ref())
     }
 
-    pub(super) fn record(&self) -> Option<&Record> {
+    /// What its inventory says, once that has been read.
+    pub fn record(&self) -> Option<&Record> {
         self.state.record.as_deref()
     }
 

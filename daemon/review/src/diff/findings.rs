@@ -1,6 +1,6 @@
 //! What a diff found on each cluster, and which clusters found the same.
 
-use lockstep_release::{Deployer, TargetRelease};
+use lockstep_release::{BuiltRelease, Deployer, TargetRelease};
 use lockstep_sync::{Action, Diff, ObjectDiff, ObjectOutcome, Policy, SetId};
 
 use super::wording::{self, Wording};
@@ -77,6 +77,22 @@ impl ClusterDiff {
                 report.errors.iter().map(ToString::to_string).collect(),
                 deleted,
             ),
+        }
+    }
+
+    /// What differs between the manifests of two releases.
+    pub fn between(old: &BuiltRelease, new: &BuiltRelease) -> Self {
+        let mut secrets = new.objects.secrets.clone();
+        secrets.extend(&old.objects.secrets);
+        let Diff { report, patches } =
+            Diff::between(&old.objects.members, &new.objects.members, |text| {
+                secrets.redact(text)
+            });
+        Self {
+            patches,
+            leavers: report.outcomes,
+            has_read_secrets: old.has_read_secrets() || new.has_read_secrets(),
+            ..Self::default()
         }
     }
 

@@ -4,9 +4,11 @@ mod findings;
 pub mod lines;
 pub mod markdown;
 mod preview;
+mod view;
 pub mod wording;
 
 pub use self::{
     findings::{ClusterDiff, FleetDiff, Group},
     preview::{Inputs, PARALLEL, Preview},
+    view::view,
 };

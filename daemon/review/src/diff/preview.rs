@@ -10,7 +10,7 @@ use lockstep_release::{
     ReleaseBuilder, set_id,
 };
 use lockstep_specs::{SelectedCluster, Specs};
-use lockstep_sync::{Cluster, DeclaredObjects};
+use lockstep_sync::{Action, Adopt, Cluster, DeclaredObjects, ObjectDiff};
 use tokio_util::sync::CancellationToken;
 
 use super::findings::ClusterDiff;
@@ -90,12 +90,15 @@ impl Preview<'_> {
         cluster: &Cluster,
         built: &Arc<BuiltRelease>,
     ) -> Result<ClusterDiff, BuildError> {
-        let policy = self.set.policy(
+        let mut policy = self.set.policy(
             &spec.metadata.name,
             granted_as,
             &built.objects.namespace,
             self.policy,
         );
+        if self.set.spec.shadow {
+            policy.adopt = Adopt::Always;
+        }
         let mut deployer =
             Deployer::open(cluster, set_id(&self.set.key()), policy.clone(), None).await?;
         let cancel = CancellationToken::new();
@@ -110,6 +113,12 @@ impl Preview<'_> {
                 findings = ClusterDiff::of(&mut deployer, &release, &policy).await;
             }
         }
+        // A shadow is compared as a take-over would find it, which changes the marks of every object.
+        let is_news =
+            |it: &ObjectDiff| it.outcome.action != Action::Configured || !it.fields.is_empty();
+        findings
+            .patches
+            .retain(|it| !self.set.spec.shadow || is_news(it));
         findings
             .warnings
             .extend(release.objects.warnings.iter().cloned());

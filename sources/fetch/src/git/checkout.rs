@@ -102,7 +102,7 @@ fn file(store: &Store, id: ObjectId, path: &str, builder: &mut TreeBuilder) -> R
     }
 }
 
-fn describe(commit: &CommitRef<'_>) -> Commit {
+pub(super) fn describe(commit: &CommitRef<'_>) -> Commit {
     Commit {
         subject: printable(
             commit

@@ -5,6 +5,7 @@
 
 mod checkout;
 mod credential_helper;
+pub(crate) mod log;
 mod origin;
 mod refs;
 mod resolve;

@@ -65,6 +65,14 @@ impl Origin {
         }
     }
 
+    /// A store with `tips` and their recent history. It may lack their files, so no snapshot comes from it.
+    pub(super) fn download_commits(&mut self, tips: &[Tip], depth: usize) -> Result<Store> {
+        let mut store = self.open_store("-commits")?;
+        store.clear()?;
+        self.connect()?.fetch_commits(tips, depth, &mut store)?;
+        Ok(store)
+    }
+
     fn connect(&mut self) -> Result<Session> {
         let options = &self.options;
         Session::open(match self.url.0.clone() {
@@ -115,7 +123,7 @@ impl Origin {
         Err(refusal)
     }
 
-    fn open_store(&self) -> Result<Store> {
+    fn open_store(&self, suffix: &str) -> Result<Store> {
         let mut name = Sha256::new();
         if let GitLocation::Http(HttpUrl { url, login }) = &self.url.0 {
             name.update(url.as_str());
@@ -128,7 +136,7 @@ impl Origin {
         name.update([u8::from(self.options.user_credentials)]);
         self.credentials.hash_into(&mut name);
         Store::open(
-            self.cache.lock(&hex::encode(name.finalize()))?,
+            self.cache.lock(&(hex::encode(name.finalize()) + suffix))?,
             self.options.limits,
         )
     }
@@ -254,7 +262,7 @@ impl OpenOrigin<'_> {
         let store = self
             .store
             .take()
-            .map_or_else(|| self.origin.open_store(), Ok)?;
+            .map_or_else(|| self.origin.open_store(""), Ok)?;
         Ok(self.store.insert(store))
     }
 }

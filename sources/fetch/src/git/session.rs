@@ -108,6 +108,22 @@ impl Session {
         self.receive(arguments, tips, store)
     }
 
+    /// Downloads `tips` with so many commits of their history, and without files where the server can
+    /// leave those out.
+    pub(super) fn fetch_commits(self, tips: &[Tip], depth: usize, store: &mut Store) -> Result<()> {
+        let mut arguments = self.arguments();
+        for tip in tips {
+            arguments.want(tip.commit);
+        }
+        if arguments.can_use_shallow() {
+            arguments.deepen(depth);
+        }
+        if arguments.can_use_filter() {
+            arguments.filter("blob:none");
+        }
+        self.receive(arguments, tips, store)
+    }
+
     /// Downloads the whole history of every advertised ref, in which `tips` may be.
     pub(super) fn fetch_history(self, tips: &[Tip], store: &mut Store) -> Result<()> {
         let mut arguments = self.arguments();

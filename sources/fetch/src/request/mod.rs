@@ -17,7 +17,7 @@ pub(crate) use self::{
     credentials::Login,
     url::{ChartLocation, GitLocation, HostPath, HttpUrl},
 };
-use crate::{Result, TrustedKeys, UpgradePolicy, VersionRange};
+use crate::{Reason, Result, TrustedKeys, UpgradePolicy, VersionRange};
 
 /// A source, with all that is needed to follow it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -138,6 +138,22 @@ pub enum Source {
 }
 
 impl Source {
+    /// Points it at what a person calls a revision: a branch, a tag, a commit, a digest or a range of versions.
+    pub fn point_at(&mut self, revision: &str) -> Result<()> {
+        match self {
+            Self::Git { reference, .. } => *reference = GitRef::named(revision),
+            Self::Oci { reference, .. } | Self::Image { reference, .. } => {
+                *reference = OciRef::named(revision)?
+            }
+            Self::Helm { version, .. } => *version = revision.parse()?,
+            Self::File { .. } | Self::Directory { .. } => {
+                return Err(Reason::InvalidSource
+                    .because("--revision does not apply to a Directory source"));
+            }
+        }
+        Ok(())
+    }
+
     /// Whether its revisions can be verified.
     pub fn has_signatures(&self) -> bool {
         match self {

@@ -25,6 +25,11 @@ pub enum GitRef {
 }
 
 impl GitRef {
+    /// Like [`Self::guess`], for a word that may also be a range of versions.
+    pub fn named(revision: &str) -> Self {
+        range(revision).map_or_else(|| Self::guess(revision), |it| Self::Semver(it.into()))
+    }
+
     /// Reads a revision as a person gives it on a command line or in a URL.
     pub fn guess(text: &str) -> Self {
         match text.parse() {
@@ -199,4 +204,17 @@ impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "sha256:{}", hex::encode(self.0))
     }
+}
+
+impl OciRef {
+    /// A tag, a digest or a range of versions.
+    pub fn named(revision: &str) -> Result<Self> {
+        range(revision).map_or_else(|| revision.parse(), |it| Ok(Self::Semver(it.into())))
+    }
+}
+
+/// A plain version is the name of a tag, and no range.
+fn range(revision: &str) -> Option<crate::VersionRange> {
+    let has_operator = revision.contains(['^', '~', '*', '<', '>', '=', '|', ' ']);
+    has_operator.then(|| revision.parse().ok())?
 }

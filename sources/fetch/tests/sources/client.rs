@@ -12,7 +12,7 @@ use lockstep_testbed::{DEADLINE, Folder};
 const NEVER: Duration = Duration::from_hours(1);
 
 pub struct Client {
-    fetcher: Fetcher,
+    pub fetcher: Fetcher,
     pub cache: Folder,
 }
 

@@ -324,3 +324,52 @@ async fn a_folder_that_becomes_a_submodule_fails_only_those_who_look_into_it() {
         )
         .await;
 }
+
+#[tokio::test]
+async fn the_log_between_two_commits_is_that_of_git_in_both_directions() {
+    let repository = Repository::start();
+    repository.write("a", "1").commit("Begin");
+    repository
+        .switch("side")
+        .write("b", "1")
+        .commit("On the side");
+    let from = repository.switch("main").write("a", "2").commit("Runs");
+    repository.git(["merge", "--no-ff", "--message=Merge", "side"]);
+    let to = repository.write("a", "3").commit("Waits");
+    let (client, request) = (Client::new(), head(&repository.url()));
+    let log = async |from, to| {
+        client
+            .fetcher
+            .log(&request, from, to)
+            .await
+            .unwrap()
+            .unwrap()
+    };
+
+    for allows_filter in ["false", "true"] {
+        repository.git([
+            "-C",
+            repository.bare_path().to_str().unwrap(),
+            "config",
+            "uploadpack.allowFilter",
+            allows_filter,
+        ]);
+        let (forward, back) = (log(&from, &to).await, log(&to, &from).await);
+        let mut found: Vec<_> = forward
+            .added
+            .iter()
+            .map(|(hash, _)| hash.to_string())
+            .collect();
+        let by_git = repository.git(["rev-list", &format!("{from}..{to}")]);
+        let mut by_git: Vec<_> = by_git.lines().collect();
+        found.sort();
+        by_git.sort_unstable();
+        assert_eq!(found, by_git);
+        assert_eq!(
+            (&*forward.added[0].1.subject, forward.is_complete),
+            ("Waits", true)
+        );
+        assert_eq!((back.added, back.undone), (forward.undone, forward.added));
+    }
+    assert_eq!(files(&*client.get(&request).await), ["a=3", "b=1"]);
+}
