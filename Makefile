@@ -14,6 +14,8 @@ endif
 export RUST_TEST_THREADS ?= 4
 
 SCRIPT := daemon/serve/src/http/dashboard/assets/live.js
+TEST_SCRIPTS := daemon/testbed/scripts
+export DENO_DIR := $(CURDIR)/.tools/deno
 export DENO_NO_UPDATE_CHECK := 1
 
 .PHONY: build demo test lint lint-scripts fuzz generate conformance merge-keys bench bench-kustomize bench-memory chaos soak tools
@@ -41,6 +43,7 @@ lint-scripts: tools
 	"$$LOCKSTEP_TOOLS/mypy" --strict --cache-dir=/dev/null .ci
 	"$$LOCKSTEP_TOOLS/deno" lint --quiet $(SCRIPT)
 	"$$LOCKSTEP_TOOLS/deno" check --quiet $(SCRIPT)
+	cd $(TEST_SCRIPTS) && "$$LOCKSTEP_TOOLS/deno" lint --quiet && "$$LOCKSTEP_TOOLS/deno" check --quiet --frozen
 
 fuzz: SECONDS := 60
 fuzz: TARGETS := yaml kustomize versions inventory variables
@@ -85,3 +88,4 @@ soak: tools
 tools:
 	$(INSTALL_TOOLS)
 	@.ci/install-browser
+	@cd $(TEST_SCRIPTS) && "$$LOCKSTEP_TOOLS/deno" install --quiet --frozen

@@ -39,6 +39,18 @@ apiToken:
   # A Secret with the key `token`. Empty: the chart makes one, and keeps it across upgrades.
   existingSecret: ""
 
+dashboard:
+  # Where people open it, which may have a path. A shard's is at SHARD.HOST.
+  url: ""
+  # A Secret with tls.crt and tls.key, to serve TLS on port 8080.
+  tlsSecretName: ""
+  # Sign-in with an OpenID provider. The daemon may then impersonate any user and group on the hub.
+  oidc:
+    issuer: ""
+    clientId: ""
+    # A Secret with the key `clientSecret`.
+    existingSecret: ""
+
 # Webhooks that make a push arrive without waiting for a poll.
 hooks:
   enabled: false

@@ -1235,6 +1235,13 @@ spec:
                           - Auto
                           - Manual
                           type: string
+                        approvers:
+                          description: The groups whose members may approve it, or overrule its checks. By default, whoever may change the set may.
+                          items:
+                            maxLength: 1024
+                            pattern: ^[^\x00-\x1f]+$
+                            type: string
+                          type: array
                         checks:
                           description: What must hold on each of its clusters throughout the soak.
                           items:
@@ -1423,6 +1430,9 @@ spec:
                       required:
                       - name
                       type: object
+                      x-kubernetes-validations:
+                      - message: 'approvers need approval: Manual'
+                        rule: '!has(self.approvers) || size(self.approvers) == 0 || self.approval == ''Manual'''
                     maxItems: 64
                     type: array
                     x-kubernetes-list-map-keys:
@@ -1745,6 +1755,27 @@ spec:
               observedGeneration: -1
             description: What the daemon last saw of a set.
             properties:
+              actions:
+                description: Who last did what with a command or on the dashboard, newest first.
+                items:
+                  description: Something that a command or the dashboard has done to a set.
+                  properties:
+                    action:
+                      description: What.
+                      type: string
+                    time:
+                      description: When.
+                      format: date-time
+                      type: string
+                    user:
+                      description: Who.
+                      type: string
+                  required:
+                  - time
+                  - user
+                  - action
+                  type: object
+                type: array
               aggregated:
                 description: How many of its clusters have got how far.
                 properties:
@@ -3115,3 +3146,52 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rootsyncsets.lockstep.dev
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - lockstep.dev
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - rootsyncsets
+  validations:
+  - expression: variables.closedWaves.all(w, variables.newApprovals.all(a, a['for'] != 'wave/' + w && !a['for'].startsWith('check/' + w + '/')))
+    messageExpression: '''only its approvers may approve a wave, and you are not among those of '' + variables.closedWaves.join('', '')'
+    reason: Forbidden
+  - expression: size(variables.closedWaves) == 0 || object.spec.?rollout.?waves.orValue([]) == variables.oldWaves || variables.mayEscalate
+    messageExpression: '''changing the waves needs the verb escalate, or to be among the approvers of '' + variables.closedWaves.join('', '')'
+    reason: Forbidden
+  - expression: variables.actions.all(line, line == '' || line in variables.oldActions || line.split('\t')[?1] == optional.of(request.userInfo.username)) || variables.mayEscalate
+    message: a new line of the annotation lockstep.dev/actions must name the user who writes it
+    reason: Forbidden
+  variables:
+  - expression: oldObject.spec.?rollout.?waves.orValue([])
+    name: oldWaves
+  - expression: variables.oldWaves.filter(w, size(w.?approvers.orValue([])) > 0 && !w.approvers.exists(g, g in request.userInfo.groups)).map(w, string(w.name))
+    name: closedWaves
+  - expression: object.spec.?approvals.orValue([]).filter(a, !(a in oldObject.spec.?approvals.orValue([])))
+    name: newApprovals
+  - expression: oldObject.metadata.?annotations[?'lockstep.dev/actions'].orValue('').split('\n')
+    name: oldActions
+  - expression: object.metadata.?annotations[?'lockstep.dev/actions'].orValue('').split('\n')
+    name: actions
+  - expression: authorizer.group('lockstep.dev').resource('rootsyncsets').namespace(request.namespace).name(request.name).check('escalate').allowed()
+    name: mayEscalate
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rootsyncsets.lockstep.dev
+spec:
+  policyName: rootsyncsets.lockstep.dev
+  validationActions:
+  - Deny

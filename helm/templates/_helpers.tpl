@@ -77,3 +77,8 @@ securityContext:
 {{- define "lockstep.hookSecret" -}}
 {{ .Values.hooks.existingSecret | default (print (include "lockstep.name" .) "-hook-token") }}
 {{- end }}
+
+{{/* The port at which probes and metrics need neither TLS nor a sign-in. */}}
+{{- define "lockstep.openPort" -}}
+{{ if or .Values.dashboard.tlsSecretName .Values.dashboard.oidc.issuer }}metrics{{ else }}http{{ end }}
+{{- end }}

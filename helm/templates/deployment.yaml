@@ -1,3 +1,4 @@
+{{- $open := include "lockstep.openPort" . }}
 {{- range $shard := prepend .Values.shards "" }}
 {{- with $ }}
 ---
@@ -58,6 +59,24 @@ spec:
             {{- if .Values.apiToken.enabled }}
             - --api-token-file=/etc/lockstep/api/token
             {{- end }}
+            {{- with .Values.dashboard.url }}
+            - {{ print "--dashboard-url=" (empty $shard | ternary . (replace "://" (print "://" $shard ".") .)) | quote }}
+            {{- end }}
+            {{- if .Values.dashboard.tlsSecretName }}
+            - --tls-cert-file=/etc/lockstep/tls/tls.crt
+            - --tls-key-file=/etc/lockstep/tls/tls.key
+            {{- end }}
+            {{- with .Values.dashboard.oidc }}
+            {{- if .issuer }}
+            {{- $_ := required "dashboard.oidc.issuer needs dashboard.url" $.Values.dashboard.url }}
+            - {{ print "--oidc-issuer=" .issuer | quote }}
+            - {{ print "--oidc-client-id=" (required "dashboard.oidc.issuer needs clientId" .clientId) | quote }}
+            - --oidc-client-secret-file=/etc/lockstep/oidc/clientSecret
+            {{- end }}
+            {{- end }}
+            {{- if eq $open "metrics" }}
+            - --metrics-listen={{ .Values.listenAddress }}:8082
+            {{- end }}
             {{- if .Values.hooks.enabled }}
             - --hook-listen={{ .Values.listenAddress }}:8081
             - --hook-secret-file=/etc/lockstep/hooks/token
@@ -85,12 +104,15 @@ spec:
             {{- if .Values.hooks.enabled }}
             - {name: hooks, containerPort: 8081}
             {{- end }}
+            {{- if eq $open "metrics" }}
+            - {name: metrics, containerPort: 8082}
+            {{- end }}
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: {{ $open }}}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: {{ $open }}}
             timeoutSeconds: 5
             periodSeconds: 5
           resources:
@@ -105,6 +127,12 @@ spec:
             {{- end }}
             {{- if .Values.apiToken.enabled }}
             - {name: api-token, mountPath: /etc/lockstep/api, readOnly: true}
+            {{- end }}
+            {{- if .Values.dashboard.tlsSecretName }}
+            - {name: tls, mountPath: /etc/lockstep/tls, readOnly: true}
+            {{- end }}
+            {{- if .Values.dashboard.oidc.issuer }}
+            - {name: oidc, mountPath: /etc/lockstep/oidc, readOnly: true}
             {{- end }}
             {{- if .Values.hooks.enabled }}
             - {name: hook-token, mountPath: /etc/lockstep/hooks, readOnly: true}
@@ -127,6 +155,14 @@ spec:
         {{- if .Values.apiToken.enabled }}
         - name: api-token
           secret: {secretName: {{ include "lockstep.apiTokenSecret" . | quote }}}
+        {{- end }}
+        {{- with .Values.dashboard.tlsSecretName }}
+        - name: tls
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- if .Values.dashboard.oidc.issuer }}
+        - name: oidc
+          secret: {secretName: {{ required "dashboard.oidc.issuer needs existingSecret" .Values.dashboard.oidc.existingSecret | quote }}}
         {{- end }}
         {{- if .Values.hooks.enabled }}
         - name: hook-token

@@ -13,7 +13,7 @@ spec:
   selector:
     {{- include "lockstep.daemons" $ | nindent 4 }}
   ports:
-    - {name: http, port: 8080, targetPort: http}
+    - {name: http, port: 8080, targetPort: {{ include "lockstep.openPort" $ }}}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor

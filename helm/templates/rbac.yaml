@@ -16,10 +16,11 @@ metadata:
   labels:
     {{- include "lockstep.labels" . | nindent 4 }}
 rules:
-  # A set is patched for its finalizer. A generator's sets are created, updated and deleted.
+  # A set is patched for its finalizer. A generator's sets are created, updated and deleted, and
+  # `escalate` lets it change waves that have approvers.
   - apiGroups: [lockstep.dev]
     resources: [rootsyncsets]
-    verbs: [get, list, watch, patch, create, update, delete]
+    verbs: [get, list, watch, patch, create, update, delete, escalate]
   - apiGroups: [lockstep.dev]
     resources: [targetclusters, setgenerators]
     verbs: [get, list, watch]
@@ -33,6 +34,19 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # Who asks the dashboard or the status API, and what they may see.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- if .Values.dashboard.oidc.issuer }}
+  # A button's change is made as the person who pressed it.
+  - apiGroups: [""]
+    resources: [users, groups]
+    verbs: [impersonate]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -68,7 +68,7 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    Run(run::Args),
+    Run(Box<run::Args>),
     Build(build::Args),
     Apply(apply::Args),
     Diff(diff::Args),
@@ -101,7 +101,7 @@ enum Command {
 impl Command {
     async fn run(self) -> Result<(), Error> {
         match self {
-            Self::Run(args) => run::run(args).await,
+            Self::Run(args) => run::run(*args).await,
             Self::Build(args) => build::run(&args).await,
             Self::Apply(args) => Box::pin(apply::run(&args)).await,
             Self::Diff(args) => Box::pin(diff::run(&args)).await,

@@ -170,6 +170,14 @@ fn mark_outdated(status: &mut RootSyncSetStatus, generation: i64) {
 }
 
 impl Reader {
+    /// Reads from a daemon, in `namespace` alone if that is given.
+    pub fn of_daemon(server: Server, namespace: Option<&str>) -> Self {
+        Self {
+            origin: Origin::Daemon(server),
+            namespace: namespace.map(str::to_owned),
+        }
+    }
+
     /// The hub, if that is what is read.
     pub fn hub(&self) -> Option<&Hub> {
         match &self.origin {

@@ -3,16 +3,20 @@
 use std::{path::PathBuf, time::Duration};
 
 use lockstep_api::NamespacedName;
-use lockstep_model::causes;
+use lockstep_model::{causes, one_line};
 use lockstep_serve::http::{TokenFile, join, parse_url};
-use reqwest::StatusCode;
+use lockstep_status::inspection::{DiffRequest, DiffView};
+use reqwest::{RequestBuilder, StatusCode};
 use secrecy::ExposeSecret;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
 use super::Error;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
+/// A diff asks every cluster, and may wait for its turn.
+const DIFF_TIMEOUT: Duration = Duration::from_mins(30);
 
 /// The flags that name a daemon.
 #[derive(Debug, Clone, clap::Args)]
@@ -21,7 +25,7 @@ pub struct ServerArgs {
     #[arg(long, env = "LOCKSTEP_SERVER", value_name = "URL", value_parser = parse_url, help_heading = "Daemon or hub")]
     server: Option<Url>,
 
-    /// Send the token in this file to the daemon
+    /// Send the token in this file to the daemon: its own, one that its hub accepts, or an ID token
     #[arg(
         long,
         env = "LOCKSTEP_API_TOKEN_FILE",
@@ -49,7 +53,7 @@ impl ServerArgs {
 }
 
 /// A daemon's status API.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Server {
     client: reqwest::Client,
     url: Url,
@@ -73,17 +77,39 @@ impl Server {
                 "this is not the address of a Lockstep daemon",
             ))
         };
-        self.get(&[route]).await?.ok_or_else(missing)
+        self.send(self.get(&[route])).await?.ok_or_else(missing)
     }
 
     /// One set, if it exists.
     pub async fn set(&self, key: &NamespacedName) -> Result<Option<Value>, Error> {
-        self.get(&["sets", &key.namespace, &key.name]).await
+        self.send(self.get(&["sets", &key.namespace, &key.name]))
+            .await
     }
 
-    async fn get(&self, path: &[&str]) -> Result<Option<Value>, Error> {
-        let url = join(&self.url, ["api", "v1"].iter().chain(path).copied());
-        let mut request = self.client.get(url);
+    /// The diff of one set.
+    pub async fn diff(
+        &self,
+        key: &NamespacedName,
+        request: &DiffRequest,
+    ) -> Result<DiffView, Error> {
+        let request = self
+            .get(&["sets", &key.namespace, &key.name, "diff"])
+            .query(request);
+        let missing = || self.failure(Error::failed(format!("it has no diff of set {key}")));
+        self.send(request.timeout(DIFF_TIMEOUT))
+            .await?
+            .ok_or_else(missing)
+    }
+
+    fn get(&self, path: &[&str]) -> RequestBuilder {
+        self.client
+            .get(join(&self.url, ["api", "v1"].iter().chain(path).copied()))
+    }
+
+    async fn send<T: DeserializeOwned>(
+        &self,
+        mut request: RequestBuilder,
+    ) -> Result<Option<T>, Error> {
         if let Some(file) = &self.token {
             let token = file.read().await.map_err(Error::bad_input)?;
             request = request.bearer_auth(token.expose_secret());
@@ -99,7 +125,10 @@ impl Server {
             StatusCode::NOT_FOUND => return Ok(None),
             StatusCode::UNAUTHORIZED if self.token.is_some() => "the token is wrong".to_owned(),
             StatusCode::UNAUTHORIZED => "it asks for a token: give --api-token-file".to_owned(),
-            other => format!("it answered {other}"),
+            other => match response.json::<Value>().await.unwrap_or_default()["error"].as_str() {
+                Some(why) => one_line(why),
+                None => format!("it answered {other}"),
+            },
         };
         Err(self.failure(Error::failed(why)))
     }

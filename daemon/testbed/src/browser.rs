@@ -35,6 +35,7 @@ const FLAGS: &[&str] = &[
     "--disable-component-update",
     "--disable-sync",
     "--no-proxy-server",
+    "--ignore-certificate-errors",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
@@ -138,7 +139,7 @@ impl Browser {
             .await;
     }
 
-    /// The value of a JavaScript expression.
+    /// The value of a JavaScript expression, or of the promise that it gives.
     pub async fn eval(&mut self, expression: &str) -> Value {
         let value = self.try_eval(expression).await;
         value.unwrap_or_else(|error| panic!("{expression}: {error}"))
@@ -159,6 +160,26 @@ impl Browser {
         let shows = format!("document.body.innerText.includes({})", json!(text));
         self.wait_until(&format!("document.readyState === 'complete' && {shows}"))
             .await;
+    }
+
+    /// Waits for a link or a button with this `label`, clicks it, and waits for the next page.
+    pub async fn follow(&mut self, label: &str) {
+        let find = format!(
+            "[...document.querySelectorAll('a, button')].find(it => it.innerText === {})",
+            json!(label)
+        );
+        self.wait_until(&format!("document.readyState === 'complete' && {find}"))
+            .await;
+        self.eval(&format!("window.isLeft = true; {find}.click()"))
+            .await;
+        self.wait_until("!window.isLeft && document.readyState === 'complete'")
+            .await;
+    }
+
+    /// The text that the page shows.
+    pub async fn text(&mut self) -> String {
+        let text = self.eval("document.body.innerText").await;
+        text.as_str().unwrap_or_default().to_owned()
     }
 
     /// Presses a key, named as in `KeyboardEvent.key`.
@@ -235,7 +256,8 @@ impl Browser {
     }
 
     async fn try_eval(&mut self, expression: &str) -> Result<Value, Value> {
-        let parameters = json!({"expression": expression, "returnByValue": true});
+        let parameters =
+            json!({"expression": expression, "returnByValue": true, "awaitPromise": true});
         let mut reply = self.try_call("Runtime.evaluate", parameters).await?;
         match reply["exceptionDetails"].take() {
             Value::Null => Ok(reply["result"]["value"].take()),

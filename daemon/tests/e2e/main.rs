@@ -23,6 +23,7 @@ mod packages;
 mod panics;
 mod pauses;
 mod plans;
+mod portal;
 mod pruning;
 mod recovery;
 mod rollouts;

@@ -11,7 +11,7 @@ use lockstep_metrics::{
 };
 use tokio::runtime::Handle;
 
-use super::{App, blocking};
+use super::{blocking, site::App};
 
 pub(super) async fn metrics(State(App { store, metrics, .. }): State<App>) -> Response {
     metrics.set_tasks(Handle::current().metrics().num_alive_tasks());

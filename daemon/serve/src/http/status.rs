@@ -1,33 +1,83 @@
 //! The status API: sets, clusters and generators, shaped as the hub's resources are.
 
 use axum::{
-    Json, Router,
-    extract::{Path, State},
-    http::StatusCode,
+    Extension, Json, Router,
+    extract::{Path, Query, Request, State, rejection::QueryRejection},
+    http::{StatusCode, header},
+    middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
 };
 use lockstep_api::{
     API_VERSION, Metadata, NamespacedName, ResourceSpec, RootSyncSetSpec, RootSyncSetStatus,
-    SetGeneratorSpec, SetView, TargetCluster, TargetClusterStatus,
+    SetGeneratorSpec, SetView, TargetCluster, TargetClusterSpec, TargetClusterStatus,
 };
+use lockstep_status::inspection::DiffRequest;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{App, blocking};
+use super::{
+    blocking,
+    guard::Viewer,
+    rights::Right,
+    site::{App, Denial},
+};
 
-pub(super) fn routes() -> Router<App> {
+type Answer = Result<Response, Denial>;
+
+pub(super) fn routes(app: &App) -> Router<App> {
     Router::new()
         .route("/sets", get(sets))
         .route("/sets/{namespace}/{name}", get(set))
+        .route("/sets/{namespace}/{name}/diff", get(diff))
         .route("/clusters", get(clusters))
         .route("/generators", get(generators))
         .fallback(async || refusal(StatusCode::NOT_FOUND, "the API has no such route"))
+        .layer(middleware::from_fn_with_state(app.clone(), require_bearer))
+}
+
+async fn require_bearer(State(app): State<App>, mut request: Request, next: Next) -> Response {
+    let Some(viewer) = app.site.guard.bearer(request.headers()).await else {
+        return unauthorized();
+    };
+    request.extensions_mut().insert(viewer);
+    next.run(request).await
+}
+
+/// Lets only those pass who may see every set.
+pub(super) async fn require_whole_fleet(
+    State(app): State<App>,
+    request: Request,
+    next: Next,
+) -> Answer {
+    let Some(viewer) = app.site.guard.bearer(request.headers()).await else {
+        return Ok(unauthorized());
+    };
+    if !app.site.rights.allow(&viewer, Right::SEE_ALL).await? {
+        return Err(Denial::Forbidden(
+            "this is about the sets of every namespace",
+        ));
+    }
+    Ok(next.run(request).await)
+}
+
+fn unauthorized() -> Response {
+    let refusal = refusal(
+        StatusCode::UNAUTHORIZED,
+        "the API token is missing or wrong",
+    );
+    ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
 }
 
 /// An answer that says in `error` why there is no other.
-pub(super) fn refusal(code: StatusCode, why: &str) -> Response {
+fn refusal(code: StatusCode, why: &str) -> Response {
     (code, Json(json!({ "error": why }))).into_response()
+}
+
+impl IntoResponse for Denial {
+    fn into_response(self) -> Response {
+        refusal(self.status(), &self.to_string())
+    }
 }
 
 #[derive(Serialize)]
@@ -84,44 +134,65 @@ fn redacted(spec: &RootSyncSetSpec) -> Value {
     spec
 }
 
-async fn sets(State(App { store, .. }): State<App>) -> Response {
-    blocking(move || {
-        let items = store.sets().iter().map(|view| Set::of(view)).collect();
-        Json(List {
-            items,
-            problems: store.problems(),
-        })
+async fn sets(State(app): State<App>, Extension(viewer): Extension<Viewer>) -> Answer {
+    let views = app
+        .site
+        .rights
+        .listed::<RootSyncSetSpec, _>(&viewer, app.store.sets(), |it| &it.key.namespace)
+        .await?;
+    let problems = app.problems(&viewer).await?;
+    Ok(blocking(move || {
+        let items = views.iter().map(|view| Set::of(view)).collect();
+        Json(List { items, problems })
     })
-    .await
+    .await)
 }
 
-async fn set(State(app): State<App>, Path(key): Path<NamespacedName>) -> Response {
-    match app.store.set(&key) {
-        Some(view) => Json(Set::of(&view)).into_response(),
-        None => refusal(StatusCode::NOT_FOUND, &format!("there is no set {key}")),
-    }
+async fn set(
+    State(app): State<App>,
+    Extension(viewer): Extension<Viewer>,
+    Path(key): Path<NamespacedName>,
+) -> Answer {
+    Ok(Json(Set::of(&*app.set(&viewer, &key).await?)).into_response())
 }
 
-async fn clusters(State(app): State<App>) -> Response {
-    let views = app.store.clusters();
+async fn diff(
+    State(app): State<App>,
+    Extension(viewer): Extension<Viewer>,
+    Path(key): Path<NamespacedName>,
+    request: Result<Query<DiffRequest>, QueryRejection>,
+) -> Answer {
+    let set = app.set(&viewer, &key).await?;
+    let Query(request) = request.map_err(|it| Denial::Failed(it.body_text()))?;
+    Ok(Json(app.diff(&viewer, &set, &request).await?).into_response())
+}
+
+async fn clusters(State(app): State<App>, Extension(viewer): Extension<Viewer>) -> Answer {
+    let views =
+        app.site
+            .rights
+            .listed::<TargetClusterSpec, _>(&viewer, app.store.clusters(), |it| {
+                &it.cluster.metadata.namespace
+            });
+    let (views, problems) = (views.await?, app.problems(&viewer).await?);
     let items = views.iter().map(|view| Cluster {
         cluster: &view.cluster,
         status: &view.status,
     });
-    Json(List {
-        items: items.collect(),
-        problems: app.store.problems(),
-    })
-    .into_response()
+    let items = items.collect();
+    Ok(Json(List { items, problems }).into_response())
 }
 
-async fn generators(State(App { store, .. }): State<App>) -> Response {
+async fn generators(State(app): State<App>, Extension(viewer): Extension<Viewer>) -> Answer {
+    let views = app.site.rights.listed::<SetGeneratorSpec, _>(
+        &viewer,
+        app.store.generators(),
+        |(key, _)| &key.namespace,
+    );
+    let (views, problems) = (views.await?, app.problems(&viewer).await?);
     let item = |(key, status)| json!({"apiVersion": API_VERSION, "kind": SetGeneratorSpec::KIND, "metadata": key, "status": status});
-    Json(List {
-        items: store.generators().into_iter().map(item).collect(),
-        problems: store.problems(),
-    })
-    .into_response()
+    let items = views.into_iter().map(item).collect();
+    Ok(Json(List { items, problems }).into_response())
 }
 
 /// Blanks the credentials that a user may have typed into the URLs of a set's `spec`.

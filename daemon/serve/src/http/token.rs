@@ -1,18 +1,10 @@
-//! The token that guards the dashboard and the status API.
+//! The token that all who read the dashboard and the status API may share.
 
 use std::{io, path::PathBuf};
 
-use aws_lc_rs::constant_time::verify_slices_are_equal;
-use axum::{
-    extract::{Request, State},
-    http::{HeaderMap, StatusCode, header},
-    middleware::Next,
-    response::{IntoResponse, Response},
-};
+use aws_lc_rs::{constant_time::verify_slices_are_equal, hmac};
 use lockstep_model::causes;
 use secrecy::{ExposeSecret, SecretString};
-
-use super::{App, status::refusal};
 
 /// A file that holds a token. It is read at each use, so a rotated token needs no restart.
 #[derive(Debug, Clone)]
@@ -35,11 +27,6 @@ impl TokenFile {
         Self(path)
     }
 
-    /// Where the file is.
-    pub(super) fn path(&self) -> &std::path::Path {
-        &self.0
-    }
-
     /// The token, without the white space around it.
     pub async fn read(&self) -> Result<SecretString, TokenError> {
         let text = tokio::fs::read_to_string(&self.0).await;
@@ -56,7 +43,7 @@ impl TokenFile {
         let report = |error: &TokenError| {
             tracing::error!(
                 error = causes::chain(error),
-                "refusing every request for the status"
+                "refusing every request with the token"
             );
         };
         self.read().await.inspect_err(report).ok()
@@ -68,34 +55,15 @@ pub(super) fn same(left: &str, right: &str) -> bool {
     verify_slices_are_equal(left.as_bytes(), right.as_bytes()).is_ok()
 }
 
-/// Whether the request names `token` in its `Authorization` header.
-pub(super) fn has_bearer_token(headers: &HeaderMap, token: &SecretString) -> bool {
-    let given = headers
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok());
-    given
-        .and_then(|value| value.split_once(' '))
-        .is_some_and(|(scheme, given)| {
-            scheme.eq_ignore_ascii_case("bearer") && same(given.trim(), token.expose_secret())
-        })
-}
-
-pub(super) async fn require_bearer(
-    State(app): State<App>,
-    request: Request,
-    next: Next,
-) -> Response {
-    if let Some(file) = &app.token
-        && !file
-            .current()
-            .await
-            .is_some_and(|token| has_bearer_token(request.headers(), &token))
-    {
-        let refusal = refusal(
-            StatusCode::UNAUTHORIZED,
-            "the API token is missing or wrong",
-        );
-        return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
-    }
-    next.run(request).await
+/// The cookie that stands for `token` in a browser, as `NAME=VALUE`. It is derived, so it holds on every
+/// replica and ends with a rotation, and it does not open the API. Cookies ignore ports, so the name is
+/// derived too: two daemons forwarded to localhost then do not sign each other out.
+pub(super) fn cookie(token: &SecretString) -> String {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, token.expose_secret().as_bytes());
+    let derive = |purpose: &str| hex::encode(hmac::sign(&key, purpose.as_bytes()));
+    format!(
+        "lockstep-{}={}",
+        &derive("cookie name")[..8],
+        derive("cookie value")
+    )
 }

@@ -35,19 +35,11 @@ const TICK: Duration = Duration::from_secs(5);
 /// How long the last messages may take when the daemon stops.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// The flags that shape notifications.
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct NotifyArgs {
-    /// The address at which people open the dashboard, for links in notifications and on pull requests
-    #[arg(long, value_name = "URL", value_parser = crate::http::parse_url)]
-    pub dashboard_url: Option<Url>,
-}
-
 /// Sends notifications.
 #[derive(Debug)]
 pub struct Notifier {
-    /// The flags.
-    pub args: NotifyArgs,
+    /// The dashboard's address, for links.
+    pub dashboard: Option<Url>,
     /// Where it reads how releases went.
     pub status: StatusStore,
     /// Counts the notifications.
@@ -61,7 +53,7 @@ impl Notifier {
         let settings = Arc::new(DeliverySettings {
             specs,
             metrics: self.metrics.clone(),
-            dashboard: self.args.dashboard_url.clone(),
+            dashboard: self.dashboard.clone(),
             tasks: TaskTracker::new(),
         });
         let started = Timestamp::now();

@@ -5,7 +5,8 @@ mod text;
 
 use std::path::PathBuf;
 
-use lockstep_review::diff::{ClusterDiff, FleetDiff, markdown};
+use lockstep_review::diff::{ClusterDiff, FleetDiff, markdown, view};
+use lockstep_status::inspection::{DiffRequest, DiffView};
 
 use super::{
     Error, Exit,
@@ -13,6 +14,8 @@ use super::{
     direct::{Prepared, SyncArgs, progress::Bar},
     input::SourceArgs,
     output,
+    reports::Reader,
+    server::ServerArgs,
 };
 
 /// The flags for what a set's spec says itself.
@@ -44,14 +47,18 @@ const ONLY_WITH_A_SOURCE: [&str; 21] = [
 ///
 /// With -f it compares a source with one cluster. With --config or --hub it compares a set, at
 /// --revision, with every cluster that the set selects, and groups those whose diffs are the same.
-/// The set's spec then stands for the flags that shape a sync, and -n is the set's namespace.
+/// The set's spec then stands for the flags that shape a sync, and -n is the set's namespace. With
+/// --server the daemon does the same, so that you need no access to the clusters.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   lockstep diff shop -f ./manifests -n shop
   lockstep diff shop --config ./fleet --revision my-branch -o markdown
+  lockstep diff team/shop --server https://lockstep.example.com --api-token-file ./token
 
 Exit codes: 0 same, 1 differs, 2 error")]
-#[command(group = clap::ArgGroup::new("what").args(["location", "config", "hub"]).required(true))]
+#[command(group = clap::ArgGroup::new("what").args(["location", "config", "hub"]))]
+#[command(group = clap::ArgGroup::new("sync").args(ONLY_WITH_A_SOURCE).multiple(true).requires("location"))]
+#[command(mut_arg("location", |flag| flag.required_unless_present_any(["config", "hub", "server"])))]
 pub struct Args {
     #[arg(short = 'f', long = "filename", value_name = "SOURCE", help = SourceArgs::HELP)]
     location: Option<String>,
@@ -79,6 +86,9 @@ pub struct Args {
     max_size: usize,
 
     #[command(flatten)]
+    server: ServerArgs,
+
+    #[command(flatten)]
     sync: SyncArgs,
 
     #[command(flatten, next_help_heading = "With --hub")]
@@ -102,21 +112,39 @@ pub async fn run(args: &Args) -> Result<(), Error> {
 }
 
 async fn print(args: &Args) -> Result<Exit, Error> {
+    let limit = matches!(args.output, Format::Markdown).then_some(args.max_size);
     let diff = match &args.location {
-        Some(location) => one_cluster(args, location).await?,
-        None => fleet::diff(args).await?,
+        Some(location) => view(&one_cluster(args, location).await?, limit),
+        None if args.config.is_some() || args.hub => view(&fleet::diff(args).await?, limit),
+        None => from_daemon(args, limit).await?,
     };
-    match args.output {
-        Format::Text => text::print(&diff, args.location.is_none())?,
-        Format::Markdown => output::print(markdown::comment(&diff, args.max_size))?,
+    match &diff.markdown {
+        Some(comment) => output::print(comment)?,
+        None => text::print(&diff, args.location.is_none())?,
     }
-    Ok(if diff.any(|it| !it.errors.is_empty()) {
+    Ok(if diff.groups.iter().any(|it| !it.errors.is_empty()) {
         Exit::BadInput
-    } else if diff.any(ClusterDiff::differs) {
+    } else if diff.groups.iter().any(|it| it.differs) {
         Exit::Failed
     } else {
         Exit::Done
     })
+}
+
+async fn from_daemon(args: &Args, markdown: Option<usize>) -> Result<DiffView, Error> {
+    let server = args
+        .server
+        .server()?
+        .ok_or_else(|| Error::bad_input("give -f, --config, --hub or --server"))?;
+    let reader = Reader::of_daemon(server.clone(), args.sync.cluster.kube.namespace.as_deref());
+    let request = DiffRequest {
+        revision: args.sync.build.source.revision.clone(),
+        markdown,
+        ..DiffRequest::default()
+    };
+    server
+        .diff(&reader.set(&args.sync.set.to_string()).await?.key, &request)
+        .await
 }
 
 async fn one_cluster(args: &Args, location: &str) -> Result<FleetDiff, Error> {

@@ -1,39 +1,32 @@
 //! A diff as a unified diff.
 
 use anstyle::{AnsiColor, Style};
-use lockstep_review::diff::{
-    FleetDiff, Group,
-    lines::{listing, patch, printable},
-};
+use lockstep_review::diff::lines::printable;
+use lockstep_status::inspection::DiffView;
 
 use crate::cli::{Error, output, table::Cell};
 
 /// Prints the diffs to stdout, and the warnings and errors to stderr.
-pub(super) fn print(diff: &FleetDiff, with_clusters: bool) -> Result<(), Error> {
-    for Group { clusters, findings } in &diff.groups {
+pub(super) fn print(diff: &DiffView, with_clusters: bool) -> Result<(), Error> {
+    for group in &diff.groups {
         let (mut text, mut place) = (Vec::new(), String::new());
         if with_clusters {
-            place = format!("{}: ", clusters.join(", "));
-            let heading = format!("=== {place}{}", findings.summary());
+            place = format!("{}: ", group.clusters.join(", "));
+            let heading = format!("=== {place}{}", group.summary);
             text.push(styled(&heading, Style::new().bold()));
         }
-        let lines = findings
-            .patches
-            .iter()
-            .flat_map(patch)
-            .chain(listing(findings, &findings.leavers));
-        text.extend(lines.map(|line| styled(&line, style(&line))));
+        text.extend(group.lines.iter().map(|line| styled(line, style(line))));
         output::print(text.concat())?;
-        for warning in &findings.warnings {
+        for warning in &group.warnings {
             output::warning(Cell::plain(format_args!("{place}{warning}")));
         }
-        for error in &findings.errors {
+        for error in &group.errors {
             output::error(Cell::plain(format_args!("{place}{error}")));
         }
     }
     match &*diff.groups {
-        [only] if !with_clusters => output::note(only.findings.summary()),
-        _ => output::note(diff.summary()),
+        [only] if !with_clusters => output::note(&only.summary),
+        _ => output::note(Cell::plain(&diff.summary)),
     }
     Ok(())
 }

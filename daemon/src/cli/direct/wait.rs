@@ -103,6 +103,7 @@ fn details(
         events,
         log,
         gap,
+        ..
     }: Diagnosis,
 ) -> Vec<String> {
     let mut lines: Vec<_> = pod.into_iter().chain(events).collect();

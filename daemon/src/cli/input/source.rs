@@ -9,7 +9,7 @@ use std::{
 
 use lockstep_fetch::{
     Fetcher, GitRef, Limits, OciRef, OciUrl, Options, Reason, Request, Snapshot, Source, Tree,
-    VersionRange, redact_url,
+    redact_url,
 };
 
 use crate::cli::Error;
@@ -138,27 +138,8 @@ impl SourceArgs {
 
     /// Points a set's `source` at `--revision`, if that was given.
     pub fn redirect(&self, source: &mut Source) -> Result<(), Error> {
-        let Some(revision) = &self.revision else {
-            return Ok(());
-        };
-        match source {
-            Source::Git { reference, .. } => *reference = self.git_reference(),
-            Source::Oci { reference, .. } | Source::Image { reference, .. } => {
-                *reference = match self.range() {
-                    Some(range) => OciRef::Semver(range.into()),
-                    None => revision.parse().map_err(exit_for)?,
-                };
-            }
-            Source::Helm { version, .. } => {
-                *version = revision.parse().map_err(Error::bad_input)?;
-            }
-            Source::File { .. } | Source::Directory { .. } => {
-                return Err(Error::bad_input(
-                    "--revision does not apply to a Directory source",
-                ));
-            }
-        }
-        Ok(())
+        let mut revision = self.revision.iter();
+        revision.try_for_each(|it| source.point_at(it).map_err(exit_for))
     }
 
     /// `None` for one file or standard input.
@@ -205,39 +186,26 @@ impl SourceArgs {
     }
 
     fn git_reference(&self) -> GitRef {
-        match (self.range(), &self.revision) {
-            (Some(range), _) => GitRef::Semver(range.into()),
-            (None, Some(revision)) => GitRef::guess(revision),
-            (None, None) => GitRef::Head,
-        }
+        self.revision.as_deref().map_or(GitRef::Head, GitRef::named)
     }
 
     fn oci(&self, source: &str) -> Result<Source, Error> {
         let (url, in_url) = OciUrl::with_reference(source).map_err(exit_for)?;
-        let reference = match (in_url, self.range(), &self.revision) {
-            (Some(_), _, Some(_)) => {
+        let reference = match (in_url, &self.revision) {
+            (Some(_), Some(_)) => {
                 return Err(Error::bad_input(
                     "give the tag or digest in the URL or as --revision, not both",
                 ));
             }
-            (Some(reference), ..) => reference,
-            (None, Some(range), _) => OciRef::Semver(range.into()),
-            (None, None, Some(revision)) => revision.parse().map_err(exit_for)?,
-            (None, None, None) => OciRef::default(),
+            (Some(reference), None) => reference,
+            (None, Some(revision)) => OciRef::named(revision).map_err(exit_for)?,
+            (None, None) => OciRef::default(),
         };
         Ok(Source::Oci {
             url,
             reference,
             insecure: self.insecure,
         })
-    }
-
-    /// `--revision` as a range, unless it could as well be a name, as `1.2` and `1.x` could.
-    fn range(&self) -> Option<VersionRange> {
-        let revision = self.revision.as_deref()?;
-        revision
-            .contains(['^', '~', '*', '<', '>', '=', '|', ' '])
-            .then(|| revision.parse().ok())?
     }
 }
 

@@ -6,17 +6,18 @@ use std::{env, path::PathBuf};
 
 use futures::FutureExt;
 use lockstep_api::FleetPolicy;
-use lockstep_controller::{Controller, TriggerFiles};
+use lockstep_controller::{Controller, Inspector, TriggerFiles};
 use lockstep_fetch::Fetcher;
 use lockstep_generator::Generators;
 use lockstep_metrics::Metrics;
 use lockstep_release::{BuildOptions, ReleaseBuilder, SealingKey};
 use lockstep_review::Reviewer;
 use lockstep_serve::{
-    http::ServeArgs,
-    notify::{Notifier, NotifyArgs},
+    http::{Backend, ServeArgs},
+    notify::Notifier,
     webhooks::WebhookArgs,
 };
+use lockstep_sign_in::SessionKey;
 use lockstep_specs::{ConfigFolder, Rules, SpecLocation};
 use lockstep_status::StatusStore;
 use lockstep_sync::{Policy, ShortDigest};
@@ -45,13 +46,7 @@ pub struct Args {
     require_service_account: bool,
 
     #[command(flatten)]
-    serve: ServeArgs,
-
-    #[command(flatten)]
     hooks: WebhookArgs,
-
-    #[command(flatten)]
-    notify: NotifyArgs,
 
     #[command(flatten)]
     cache: CacheArgs,
@@ -71,6 +66,9 @@ pub struct Args {
     health: HealthRulesArgs,
 
     #[command(flatten)]
+    serve: ServeArgs,
+
+    #[command(flatten)]
     on_hub: HubArgs,
 }
 
@@ -82,11 +80,16 @@ pub async fn run(args: Args) -> Result<(), Error> {
     };
     let (status, metrics, fetcher) = (StatusStore::default(), Metrics::new(), args.fetcher());
     let notifier = Notifier {
-        args: args.notify.clone(),
+        dashboard: args.serve.dashboard_url.clone(),
         status: status.clone(),
         metrics: metrics.clone(),
     };
-    let reconcile = async |specs: watch::Receiver<_>, location, key, permit| {
+    let (inspector, session_key) = (
+        Inspector::new(&fetcher, args.build.clone()),
+        SessionKey::default(),
+    );
+    let reconcile = async |specs: watch::Receiver<_>, location, key: SealingKey, permit| {
+        session_key.derive_from(key.to_text().as_bytes());
         let controller = Controller {
             status: status.clone(),
             metrics: metrics.clone(),
@@ -96,9 +99,10 @@ pub async fn run(args: Args) -> Result<(), Error> {
             policy: policy.clone(),
             permit,
             trigger_files: args.trigger_files(),
+            inspector: inspector.clone(),
         };
         let dashboard = args
-            .notify
+            .serve
             .dashboard_url
             .as_ref()
             .map(|it| it.as_str().trim_end_matches('/').to_owned());
@@ -126,7 +130,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
         require_service_account: args.require_service_account,
         ..Rules::default()
     };
-    let work = if let Some(folder) = &args.config {
+    let (location, work) = if let Some(folder) = &args.config {
         let config = ConfigFolder::load(folder).map_err(Error::bad_input)?;
         if config.specs().sets.is_empty() && config.specs().generators.is_empty() {
             tracing::warn!(folder = %folder.display(), "the configuration has no RootSyncSet yet");
@@ -136,18 +140,30 @@ pub async fn run(args: Args) -> Result<(), Error> {
         let key = SealingKey::from_file(&args.key_file()?).map_err(Error::bad_input)?;
         metrics.set_leader(true);
         let location = SpecLocation::Folder(folder.clone());
-        async move { reconcile(config.specs(), location, key, None).await }.boxed_local()
+        let work = {
+            let location = location.clone();
+            async move { reconcile(config.specs(), location, key, None).await }
+        };
+        (location, work.boxed_local())
     } else {
         let replica = args
             .on_hub
             .replica(rules, status.clone(), metrics.clone())
             .await?;
-        replica.run(&shutdown, reconcile).boxed_local()
+        (
+            SpecLocation::Hub(replica.hub.clone()),
+            replica.run(&shutdown, reconcile).boxed_local(),
+        )
     };
-    let mut server = args.serve.bind().await.map_err(Error::bad_input)?;
-    if let Some(folder) = &args.config {
-        server.for_folder(folder).map_err(Error::bad_input)?;
-    }
+    let backend = Backend {
+        location,
+        inspector: inspector.clone(),
+    };
+    let server = args
+        .serve
+        .bind(backend, session_key.clone())
+        .await
+        .map_err(Error::bad_input)?;
     let hooks = args.hooks.bind().await.map_err(Error::bad_input)?;
     tokio::join!(
         work,

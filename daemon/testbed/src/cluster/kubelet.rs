@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use axum::{Router, routing::get};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
@@ -11,7 +12,7 @@ use super::{
     discovery::{items, text},
     objects::MERGE_PATCH,
 };
-use crate::{background::RUNTIME, http};
+use crate::{Authority, HttpServer, background::RUNTIME, http};
 
 /// Gives each new pod of a namespace a status, until it is dropped. A word in an image decides:
 ///
@@ -28,6 +29,22 @@ pub struct Kubelet {
 }
 
 impl Cluster {
+    /// Adds the node `node`, whose containers all have this log.
+    pub async fn add_node(&self, log: &'static str) -> HttpServer {
+        let node = HttpServer::start_tls(
+            Router::new().route("/containerLogs/{*path}", get(log)),
+            &Authority::generate(),
+        );
+        self.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node"}}))
+            .await;
+        let reachable = json!({
+            "addresses": [{"type": "InternalIP", "address": node.address().ip()}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": node.address().port()}},
+        });
+        self.patch_status("Node", "", "node", &reachable).await;
+        node
+    }
+
     /// Plays the kubelet for `namespace`, which need not exist yet.
     pub fn kubelet(&self, namespace: &str) -> Kubelet {
         let pods = format!("/api/v1/namespaces/{namespace}/pods");

@@ -1,10 +1,12 @@
 //! HTTP on the shared runtime: a server that counts and misbehaves on request, and a client.
 
 mod listen;
+mod proxy;
 mod server;
 
 use std::sync::LazyLock;
 
+pub use proxy::TlsProxy;
 use reqwest::{Certificate, Client, RequestBuilder, StatusCode, redirect};
 pub use server::{Fault, HttpRequest, HttpServer};
 

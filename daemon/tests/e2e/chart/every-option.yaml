@@ -41,3 +41,7 @@ functionRunner:
   enabled: true
   image:
     digest: sha256:0000000000000000000000000000000000000000000000000000000000000000
+dashboard:
+  url: https://lockstep.example.com/ops
+  tlsSecretName: dashboard-tls
+  oidc: {issuer: "https://issuer.example.com", clientId: lockstep, existingSecret: dashboard-client}

@@ -1,7 +1,6 @@
 //! `apply --wait`: what counts as ready, what fails early, and what is said about it.
 
-use axum::{Router, routing::get};
-use lockstep_testbed::{Authority, Cluster, HttpServer, manifest, unique};
+use lockstep_testbed::{Cluster, manifest, unique};
 use serde_json::{Value, json};
 
 use super::{Desk, claim, says};
@@ -216,19 +215,9 @@ async fn a_timeout_tells_the_state_the_events_and_the_log() {
     // A cluster of its own, as a node would get the pods of other tests' DaemonSets.
     let desk = Desk::on(Cluster::start().await).await;
     let (cluster, namespace) = (&desk.cluster, &desk.namespace);
-    let log = get(async || "starting\ncannot sign in with correct-horse\x1b[2J\n");
-    let node = HttpServer::start_tls(
-        Router::new().route("/containerLogs/{*path}", log),
-        &Authority::generate(),
-    );
-    cluster
-        .apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node"}}))
+    let _node = cluster
+        .add_node("starting\ncannot sign in with correct-horse\x1b[2J\n")
         .await;
-    let reachable = json!({
-        "addresses": [{"type": "InternalIP", "address": node.address().ip()}],
-        "daemonEndpoints": {"kubeletEndpoint": {"Port": node.address().port()}},
-    });
-    cluster.patch_status("Node", "", "node", &reachable).await;
     let _kubelet = cluster.kubelet(namespace);
     let on_node = json!({"spec": {"template": {"spec": {"nodeName": "node"}}}});
     let secret = manifest::secret(namespace, "db", "password", "correct-horse");

@@ -1,8 +1,10 @@
 //! The daemon on a hub. It watches the whole of one, so each test has its own.
 
+mod approvers;
 mod clusters;
 mod commands;
 mod credentials;
+mod dashboard;
 mod definitions;
 mod generators;
 mod inventories;
@@ -13,7 +15,9 @@ mod status;
 mod take_over;
 mod tenants;
 
-use lockstep_testbed::{Account, Cluster, Daemon, Launch, Run, condition, manifest};
+use lockstep_testbed::{
+    Account, Cluster, Daemon, Launch, Method, Run, condition, eventually, manifest, unique,
+};
 use serde_json::{Value, json};
 
 use crate::harness::{BINARY, Fleet, lockstep};
@@ -46,6 +50,10 @@ async fn cluster_with_definitions() -> Cluster {
 impl Hub {
     async fn with_spokes(count: usize) -> Self {
         let (cluster, fleet) = tokio::join!(cluster_with_definitions(), Fleet::shared(count));
+        Self::of(cluster, fleet).await
+    }
+
+    async fn of(cluster: Cluster, fleet: Fleet) -> Self {
         let hub = Self {
             account: cluster.new_admin(),
             cluster,
@@ -78,6 +86,40 @@ impl Hub {
     async fn apply_set(&self, namespace: &str, name: &str, overlay: &Value) {
         let set = manifest::lockstep(SET, namespace, name, &self.fleet.spec(overlay));
         self.cluster.apply(&set).await;
+    }
+
+    /// Lets a `group` use these `verbs` on `resources` of Lockstep's in `namespace`. Both are lists with commas.
+    async fn allow(&self, group: &str, namespace: &str, verbs: &str, resources: &str) {
+        let (name, list) = (unique("role"), |text: &str| {
+            json!(text.split(',').collect::<Vec<_>>())
+        });
+        let object = |kind| json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": {"namespace": namespace, "name": name}});
+        let rule = json!({"apiGroups": ["lockstep.dev"], "resources": list(resources), "verbs": list(verbs)});
+        let binding = json!({"roleRef": {"kind": "Role", "name": name}, "subjects": [{"kind": "Group", "name": group}]});
+        self.cluster
+            .apply(&manifest::merged(object("Role"), &json!({"rules": [rule]})))
+            .await;
+        self.cluster
+            .apply(&manifest::merged(object("RoleBinding"), &binding))
+            .await;
+        let (verb, resource) = (
+            verbs.rsplit(',').next().unwrap_or_default(),
+            resources.rsplit(',').next().unwrap_or_default(),
+        );
+        let (resource, part) = resource.split_once('/').unwrap_or((resource, ""));
+        let review = json!({"spec": {"groups": [group], "resourceAttributes": {
+            "verb": verb, "group": "lockstep.dev", "resource": resource, "subresource": part, "namespace": namespace,
+        }}});
+        let ask = || {
+            self.cluster.call(
+                Method::POST,
+                "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+            )
+        };
+        eventually("the binding to take effect", async || {
+            ask().json(&review).succeed().await["status"]["allowed"] == true
+        })
+        .await;
     }
 
     /// A replica that takes part in the election.

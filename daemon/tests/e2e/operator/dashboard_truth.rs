@@ -1,7 +1,7 @@
 //! The dashboard says only what is known, and hides no cause behind another.
 
 use lockstep_api::{ConditionType, Phase, Reason, UndatedCondition, WaveState, WaveView};
-use lockstep_testbed::{Browser, Cluster, Fault, condition};
+use lockstep_testbed::{Browser, Cluster, Fault, condition, manifest};
 use serde_json::{Value, json};
 
 use super::{
@@ -51,6 +51,53 @@ async fn offered_commands_work_as_shown_and_a_paused_set_is_not_watched() {
     fleet.write_set("shop", &unwatched);
     browser
         .wait_for_text("Not being watched: apply.drift is Disabled")
+        .await;
+}
+
+#[tokio::test]
+async fn the_offered_rollback_and_sync_work_as_shown_and_a_wave_that_was_rolled_back_reads_failed()
+{
+    let fleet = Fleet::shared(1).await;
+    let _kubelet = fleet.spokes[0].cluster.kubelet(&fleet.namespace);
+    let commit = |image| {
+        let web = manifest::deployment(&fleet.namespace, "web", image, 1);
+        fleet
+            .repository
+            .write("web.yaml", manifest::print([&web]))
+            .commit(image)
+    };
+    let revision = commit("good");
+    fleet.write_set("shop", &json!({}));
+    let (daemon, mut browser) = tokio::join!(fleet.start(), Browser::start());
+    daemon.wait_until_ready("shop", &revision).await;
+    browser
+        .open(&format!(
+            "{}/sets/default/shop/clusters/spoke-0",
+            daemon.url()
+        ))
+        .await;
+
+    fleet
+        .repository
+        .write("web.yaml", "kind: [")
+        .commit("Break the file");
+    paste(&mut browser, "sync").await;
+    commit("crash");
+    paste(&mut browser, "rollback").await;
+    daemon.wait_until_ready("shop", &revision).await;
+
+    fleet.write_set(
+        "shop",
+        &json!({"rollout": {"onFailure": "Rollback", "waves": [{"name": "all"}]}}),
+    );
+    daemon
+        .wait_for_target("shop", "spoke-0", |it| it["reason"] == "RolledBack")
+        .await;
+    browser
+        .open(&format!("{}/sets/default/shop", daemon.url()))
+        .await;
+    browser
+        .wait_until("document.querySelector('.wave .pill').innerText === 'Failed'")
         .await;
 }
 

@@ -11,7 +11,7 @@ use lockstep_status::{
 };
 use maud::{Markup, html};
 
-use super::{grid::Row, parts, query::PageQuery};
+use super::{grid::Row, parts, query::PageQuery, visit::Visit};
 
 /// How many causes are spelt out at a time.
 const SHOWN: usize = 5;
@@ -29,22 +29,17 @@ struct Concern<'a> {
     since: Option<(Timestamp, bool)>,
 }
 
-pub(super) fn card(
-    rows: &[Row<'_>],
-    store: &StatusStore,
-    query: &PageQuery,
-    now: Timestamp,
-) -> Markup {
+pub(super) fn card(visit: &Visit, rows: &[Row<'_>], query: &PageQuery) -> Markup {
     let mut concerns = down(rows);
     for row in rows {
         concerns.extend(stalled(row.set));
-        concerns.extend(missing_dependencies(row, store));
+        concerns.extend(missing_dependencies(row, &visit.app.store));
         concerns.extend(flagged(row));
         concerns.extend(unapproved(row));
     }
     concerns.sort_by_key(|concern| concern.tone);
     let (shown, pages) = query.concerns(&concerns, SHOWN);
-    let list = html! { div.concerns { @for concern in shown { (concern.render(query, now)) } } };
+    let list = html! { div.concerns { @for concern in shown { (concern.render(visit, query)) } } };
     html! { @if !shown.is_empty() { (parts::card("Needs attention", &pages, &list)) } }
 }
 
@@ -53,7 +48,7 @@ fn down<'a>(rows: &[Row<'a>]) -> Vec<Concern<'a>> {
     let (mut concerns, mut places) = (Vec::<Concern<'a>>::new(), BTreeMap::new());
     for row in rows {
         for &target in row
-            .targets
+            .troubled
             .iter()
             .filter(|it| Tone::of(it.phase) <= Tone::Warning)
         {
@@ -125,7 +120,7 @@ fn missing_dependencies<'a>(
 /// Deletions that wait, and drift that stands, whatever the targets' phases.
 fn flagged<'a>(row: &Row<'a>) -> impl Iterator<Item = Concern<'a>> {
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
-    for &target in &row.targets {
+    for &target in &row.troubled {
         let held = target
             .hold
             .as_ref()
@@ -155,7 +150,7 @@ fn unapproved<'a>(row: &Row<'a>) -> impl Iterator<Item = Concern<'a>> {
 }
 
 fn held_for<'a>(row: &Row<'a>, reason: Reason) -> impl Iterator<Item = &'a TargetView> {
-    let targets = row.targets.iter().copied();
+    let targets = row.troubled.iter().copied();
     targets.filter(move |it| it.problem.as_ref().is_some_and(|it| it.reason == reason))
 }
 
@@ -176,10 +171,10 @@ impl<'a> Concern<'a> {
     }
 
     /// The narrowest page that shows all who have it.
-    fn address(&self, query: &PageQuery) -> String {
+    fn address(&self, visit: &Visit, query: &PageQuery) -> String {
         match (&self.sets[..], &self.targets[..]) {
-            ([set], [only]) => parts::target_address(set, &only.cluster),
-            ([set], _) => parts::set_address(set),
+            ([set], [only]) => visit.target_address(set, &only.cluster),
+            ([set], _) => visit.set_address(set),
             (_, targets) => PageQuery {
                 q: query.q.clone(),
                 phase: targets.first().map(|it| it.phase),
@@ -189,21 +184,21 @@ impl<'a> Concern<'a> {
         }
     }
 
-    fn render(&self, query: &PageQuery, now: Timestamp) -> Markup {
+    fn render(&self, visit: &Visit, query: &PageQuery) -> Markup {
         let mut clusters: Vec<_> = self.targets.iter().map(|it| &it.cluster).collect();
         clusters.sort_unstable();
         clusters.dedup();
         let first_of =
             |first: Markup, all: usize| html! { strong { (first) } @if all > 1 { " +" (all - 1) } };
         html! {
-            a.concern href=(self.address(query)) {
+            a.concern href=(self.address(visit, query)) {
                 (parts::pill(self.word, self.tone))
                 span.where {
                     (first_of(parts::name(self.sets[0]), self.sets.len()))
                     @if let Some(first) = clusters.first() { " on " (first_of(html! { (first.name) }, clusters.len())) }
                 }
                 span.why { (explain::clipped(&self.why, 400)) }
-                span.since { @if let Some((since, is_exact)) = self.since { "for " (parts::lasting(since, is_exact, now)) } }
+                span.since { @if let Some((since, is_exact)) = self.since { "for " (parts::lasting(since, is_exact, visit.now)) } }
             }
         }
     }

@@ -1,64 +1,98 @@
 //! The first page: which cluster is not on the wanted release, since when, and why.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use jiff::Timestamp;
-use lockstep_api::{ClusterView, Phase, SetView};
-use lockstep_status::{
-    StatusStore,
-    explain::{Tone, counted},
+use axum::response::Response;
+use lockstep_api::{
+    ClusterView, Phase, RootSyncSetSpec, SetGeneratorSpec, SetView, TargetClusterSpec,
 };
+use lockstep_status::explain::{Tone, counted};
 use maud::{Markup, html};
 
 use super::{
     attention,
-    frame::Page,
+    frame::{Page, Refusal},
     generators,
     grid::Grid,
     parts::{self, PHASES},
-    query::PageQuery,
+    query::{PageQuery, Parsed},
+    visit::Visit,
 };
+use crate::http::{blocking, rights::Right};
 
-pub(super) fn page(
-    store: &StatusStore,
-    is_leader: bool,
-    query: &PageQuery,
-    now: Timestamp,
-) -> Page {
-    let (sets, clusters, problems) = (store.sets(), store.clusters(), store.problems());
-    let grid = Grid::new(&sets, &clusters, query);
-    let content = html! {
-        div.title {
-            div { h1 { "Fleet" } p.muted { (summary(&sets, &clusters)) } }
-            @if !sets.is_empty() { (query.filter("Filter by set, cluster, label or phase")) }
-        }
-        @if !problems.is_empty() {
-            (parts::banner(Tone::Bad, "The newest configuration is refused", &html! {
-                ul { @for problem in &problems { li.text { (problem) } } }
-            }))
-        }
-        @if sets.is_empty() {
-            (nothing_yet(store.is_loaded(), is_leader))
-        } @else {
-            (tiles(&grid, query))
-            @if grid.rows.is_empty() {
-                (parts::empty("Nothing matches", &html! { p { a href="/" { "Show the whole fleet" } } }))
-            } @else {
-                (attention::card(&grid.rows, store, query, now))
-                (grid.render(query, now))
+pub(super) async fn page(
+    visit: Visit,
+    Parsed(query): Parsed<PageQuery>,
+) -> Result<Response, Refusal> {
+    let (viewer, store, rights) = (&visit.viewer, &visit.app.store, &visit.app.site.rights);
+    let sets = rights
+        .listed::<RootSyncSetSpec, _>(viewer, store.sets(), |it| &it.key.namespace)
+        .await?;
+    let clusters = clusters(&visit, &sets).await?;
+    let generators = rights
+        .listed::<SetGeneratorSpec, _>(viewer, store.generators(), |(key, _)| &key.namespace)
+        .await?;
+    let (problems, sees_all) = (
+        visit.app.problems(viewer).await?,
+        visit.may(Right::SEE_ALL).await,
+    );
+    Ok(blocking(move || {
+        let grid = Grid::new(&sets, &clusters, &query);
+        let content = html! {
+            div.title {
+                div { h1 { "Fleet" } p.muted { (summary(&sets, &clusters)) } }
+                @if !sets.is_empty() { (query.filter("Filter by set, cluster, label or phase")) }
             }
+            @if !problems.is_empty() {
+                (parts::banner(Tone::Bad, "The newest configuration is refused", &html! {
+                    ul { @for problem in &problems { li.text { (problem) } } }
+                }))
+            }
+            @if sets.is_empty() { (nothing_yet(&visit, sees_all)) } @else { (overview(&visit, &grid, &query)) }
+            (generators::card(generators))
+        };
+        let title = match grid.counts[parts::position(Phase::Failed)] {
+            0 => "Fleet".to_owned(),
+            failed => format!("({failed} failed) Fleet"),
+        };
+        Page::new(title, content)
+    })
+    .await)
+}
+
+/// Those that the viewer may list, and those that are granted to their `sets`.
+async fn clusters(visit: &Visit, sets: &[Arc<SetView>]) -> Result<Vec<Arc<ClusterView>>, Refusal> {
+    let (mut all, rights) = (visit.app.store.clusters(), &visit.app.site.rights);
+    let listed = rights
+        .listed::<TargetClusterSpec, _>(&visit.viewer, all.clone(), |it| {
+            &it.cluster.metadata.namespace
+        })
+        .await?;
+    if listed.len() < all.len() {
+        let used = sets
+            .iter()
+            .flat_map(|set| &set.targets)
+            .map(|it| it.cluster.clone());
+        let open: BTreeSet<_> = listed
+            .iter()
+            .map(|it| it.cluster.key())
+            .chain(used)
+            .collect();
+        all.retain(|it| open.contains(&it.cluster.key()));
+    }
+    Ok(all)
+}
+
+fn overview(visit: &Visit, grid: &Grid<'_>, query: &PageQuery) -> Markup {
+    html! {
+        (tiles(grid, query))
+        @if grid.rows.is_empty() {
+            (parts::empty("Nothing matches", &html! { p { a href=(visit.fleet_address()) { "Show the whole fleet" } } }))
+        } @else {
+            (attention::card(visit, &grid.rows, query))
+            (grid.render(visit, query))
         }
-        (generators::card(store))
-    };
-    let targets = sets.iter().flat_map(|set| &set.targets);
-    let title = match targets
-        .filter(|target| target.phase == Phase::Failed)
-        .count()
-    {
-        0 => "Fleet".to_owned(),
-        failed => format!("({failed} failed) Fleet"),
-    };
-    Page::new(title, content)
+    }
 }
 
 fn summary(sets: &[Arc<SetView>], clusters: &[Arc<ClusterView>]) -> String {
@@ -73,8 +107,9 @@ fn summary(sets: &[Arc<SetView>], clusters: &[Arc<ClusterView>]) -> String {
     }
 }
 
-fn nothing_yet(is_loaded: bool, is_leader: bool) -> Markup {
-    if !is_loaded {
+fn nothing_yet(visit: &Visit, sees_all: bool) -> Markup {
+    let (store, is_leader) = (&visit.app.store, visit.app.metrics.is_leader());
+    if !store.is_loaded() || (is_leader && !store.knows_fleet()) {
         parts::empty(
             "Starting",
             &html! { p { "The daemon is reading its configuration." } },
@@ -82,6 +117,16 @@ fn nothing_yet(is_loaded: bool, is_leader: bool) -> Markup {
     } else if !is_leader {
         let advice = html! { p { "Only the leader knows the fleet. Open the dashboard through the Service." } };
         parts::empty("This replica is a standby", &advice)
+    } else if !sees_all {
+        let groups = visit
+            .viewer
+            .person()
+            .map(|it| it.groups.join(", "))
+            .filter(|it| !it.is_empty());
+        parts::empty(
+            "There is no set that you may see",
+            &html! { p { "Your groups: " (groups.as_deref().unwrap_or("none")) } },
+        )
     } else {
         let advice = html! {
             p { "A RootSyncSet names a source and the clusters that follow it. Put one in the configuration folder, or apply it to the hub." }

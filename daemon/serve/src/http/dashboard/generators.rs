@@ -1,10 +1,9 @@
 //! The generators, on the first page.
 
+use std::sync::Arc;
+
 use lockstep_api::{NamespacedName, SetGeneratorStatus};
-use lockstep_status::{
-    StatusStore,
-    explain::{Tone, clipped},
-};
+use lockstep_status::explain::{Tone, clipped};
 use maud::{Markup, html};
 
 use super::parts;
@@ -12,8 +11,7 @@ use super::parts;
 /// Those that are not ready come first.
 const SHOWN: usize = 50;
 
-pub(super) fn card(store: &StatusStore) -> Markup {
-    let mut generators = Vec::from_iter(store.generators());
+pub(super) fn card(mut generators: Vec<(NamespacedName, Arc<SetGeneratorStatus>)>) -> Markup {
     generators.sort_by_key(|(_, it)| it.is_ready());
     let rows = generators.iter().take(SHOWN).map(|(key, it)| row(key, it));
     let more = html! { @if generators.len() > SHOWN { span.muted { "the first " (SHOWN) " of " (generators.len()) } } };

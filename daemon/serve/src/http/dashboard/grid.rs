@@ -1,14 +1,13 @@
 //! The grid of sets by clusters. Trouble sorts to its top left corner, so that the first page of a
 //! large fleet is the one that matters.
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, sync::Arc};
 
-use jiff::Timestamp;
 use lockstep_api::{ClusterView, ConditionType, NamespacedName, SetView, TargetView};
 use lockstep_status::explain::{self, Tone};
 use maud::{Markup, html};
 
-use super::{parts, query::PageQuery};
+use super::{parts, query::PageQuery, visit::Visit};
 
 const ROWS: usize = 40;
 const COLUMNS: usize = 32;
@@ -25,8 +24,8 @@ pub(super) struct Grid<'a> {
 
 pub(super) struct Row<'a> {
     pub(super) set: &'a SetView,
-    /// Its targets that pass the filter.
-    pub(super) targets: Vec<&'a TargetView>,
+    /// Its targets that pass the filter, but for those with which all is well.
+    pub(super) troubled: Vec<&'a TargetView>,
     urgency: Urgency,
 }
 
@@ -71,53 +70,63 @@ impl<'a> Grid<'a> {
                 urgency: Urgency::default(),
             }
         };
-        let mut columns: BTreeMap<_, _> = clusters
+        let mut columns: Vec<_> = clusters
             .iter()
-            .map(|view| (view.cluster.key(), column(view.cluster.key(), Some(view))))
+            .map(|view| column(view.cluster.key(), Some(view)))
             .collect();
         let by_phase = parts::PHASES.map(|phase| words.found_in([phase.as_str()]));
         let mut counts = [0; parts::PHASES.len()];
 
-        let mut rows = Vec::new();
+        let mut rows = Vec::with_capacity(sets.len());
         for set in sets {
-            let in_name = words.found_in([&set.key.to_string(), &set.key.name]);
+            let in_name = if words.is_empty() {
+                0
+            } else {
+                words.found_in([&set.key.to_string(), &set.key.name])
+            };
             let mut row = Row {
                 set,
-                targets: Vec::new(),
+                troubled: Vec::new(),
                 urgency: Urgency::default(),
             };
+            let (mut is_shown, mut next) = (passes_alone(in_name), 0);
             for target in &set.targets {
+                // Targets and columns are in the same order, so it is mostly the next.
                 let key = &target.cluster;
-                let column = match columns.get_mut(key) {
-                    Some(known) => known,
-                    None => columns
-                        .entry(key.clone())
-                        .or_insert(column(key.clone(), None)),
-                };
-                let phase = parts::PHASES.iter().position(|it| *it == target.phase);
-                let passes = |at: &usize| words.are_all(in_name | column.found | by_phase[*at]);
-                let Some(phase) = phase.filter(passes) else {
+                if columns.get(next).is_none_or(|it| it.key != *key) {
+                    next = columns
+                        .binary_search_by(|it| it.key.cmp(key))
+                        .unwrap_or_else(|place| {
+                            columns.insert(place, column(key.clone(), None));
+                            place
+                        });
+                }
+                let (column, phase, tone) = (
+                    &mut columns[next],
+                    parts::position(target.phase),
+                    parts::tone(target),
+                );
+                next += 1;
+                if !words.are_all(in_name | column.found | by_phase[phase]) {
                     continue;
-                };
+                }
                 counts[phase] += 1;
                 if query.phase.is_none_or(|phase| phase == target.phase) {
-                    row.targets.push(target);
-                    row.urgency.add(parts::tone(target));
-                    column.urgency.add(parts::tone(target));
-                    column.is_shown = true;
+                    (is_shown, column.is_shown) = (true, true);
+                    row.troubled
+                        .extend((tone != Tone::Good).then_some(&**target));
+                    row.urgency.add(tone);
+                    column.urgency.add(tone);
                 }
             }
             if set.is(ConditionType::Stalled) {
                 row.urgency.add(Tone::Bad);
             }
-            if !row.targets.is_empty() || passes_alone(in_name) {
+            if is_shown {
                 rows.push(row);
             }
         }
-        let mut columns: Vec<_> = columns
-            .into_values()
-            .filter(|column| column.is_shown)
-            .collect();
+        columns.retain(|column| column.is_shown);
         rows.sort_by_key(|row| Reverse(row.urgency));
         columns.sort_by_key(|column| Reverse(column.urgency));
         Self {
@@ -127,7 +136,7 @@ impl<'a> Grid<'a> {
         }
     }
 
-    pub(super) fn render(&self, query: &PageQuery, now: Timestamp) -> Markup {
+    pub(super) fn render(&self, visit: &Visit, query: &PageQuery) -> Markup {
         let (rows, row_pages) = query.rows(&self.rows, ROWS, "sets");
         let (columns, column_pages) = query.columns(&self.columns, COLUMNS, "clusters");
         let is_roomy = self.columns.len() <= ROOMY;
@@ -140,9 +149,9 @@ impl<'a> Grid<'a> {
                     } }
                     tbody {
                         @for Row { set, .. } in rows { tr {
-                            (row_heading(set))
+                            (row_heading(visit, set))
                             @for column in columns { td {
-                                @if let Some(target) = set.target(&column.key) { (cell(set, target, is_roomy, now)) }
+                                @if let Some(target) = set.target(&column.key) { (cell(visit, set, target, is_roomy)) }
                             } }
                         } }
                     }
@@ -180,11 +189,11 @@ impl Column<'_> {
     }
 }
 
-fn row_heading(set: &SetView) -> Markup {
+fn row_heading(visit: &Visit, set: &SetView) -> Markup {
     let counts = set.aggregated();
     html! {
         th scope="row" {
-            a href=(parts::set_address(&set.key)) {
+            a href=(visit.set_address(&set.key)) {
                 span.name { (parts::name(&set.key)) }
                 span.count.bad[set.is(ConditionType::Stalled)] { (counts.ready) "/" (counts.total) }
                 (parts::bar(set.targets.iter().map(Arc::as_ref)))
@@ -194,7 +203,7 @@ fn row_heading(set: &SetView) -> Markup {
 }
 
 /// Cells are left out of the tab order, which they would swamp; the arrow keys reach them.
-fn cell(set: &SetView, target: &TargetView, is_roomy: bool, now: Timestamp) -> Markup {
+fn cell(visit: &Visit, set: &SetView, target: &TargetView, is_roomy: bool) -> Markup {
     let phase = target.phase;
     let label = format!("{} on {}: {phase}", set.key.name, target.cluster.name);
     let why = target
@@ -203,7 +212,7 @@ fn cell(set: &SetView, target: &TargetView, is_roomy: bool, now: Timestamp) -> M
         .map_or("", |problem| &problem.message);
     let is_flagged = parts::tone(target) < Tone::of(phase);
     html! {
-        a.cell.(parts::class(Tone::of(phase))).flagged[is_flagged] href=(parts::target_address(&set.key, &target.cluster))
+        a.cell.(parts::class(Tone::of(phase))).flagged[is_flagged] href=(visit.target_address(&set.key, &target.cluster))
             tabindex="-1" aria-label=(label) title={ (label) "\n" (explain::clipped(why, 200)) } {
             i { (parts::glyph(phase)) }
             @if is_roomy {
@@ -211,7 +220,7 @@ fn cell(set: &SetView, target: &TargetView, is_roomy: bool, now: Timestamp) -> M
                 small {
                     @match parts::behind_since(target) {
                         _ if !target.is_known => "unknown",
-                        Some(since) => { @if !target.has_exact_ages { "≥ " } (explain::age(since, now)) " behind" }
+                        Some(since) => { @if !target.has_exact_ages { "≥ " } (explain::age(since, visit.now)) " behind" }
                         None => (explain::short_revision(target.revision.as_deref().unwrap_or_default())),
                     }
                 }

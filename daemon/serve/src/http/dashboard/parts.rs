@@ -1,9 +1,9 @@
 //! The small pieces that pages are made of.
 
 use jiff::Timestamp;
-use lockstep_api::{ClusterView, NamespacedName, Phase, TargetView, listed};
-use lockstep_model::{Hold, ObjectKey, ResolvedImage};
-use lockstep_status::explain::{self, FolderDaemon, Tone};
+use lockstep_api::{ClusterView, NamespacedName, Phase, TargetView};
+use lockstep_model::{Health, ResolvedImage};
+use lockstep_status::explain::{self, Tone};
 use maud::{Markup, html};
 
 /// Every phase, the most pressing first.
@@ -18,8 +18,13 @@ pub(super) const PHASES: [Phase; 8] = [
     Phase::Ready,
 ];
 
-/// How many objects of a held prune are listed before the rest is folded away.
-const HELD_SHOWN: usize = 8;
+/// Where `phase` is in [`PHASES`].
+pub(super) fn position(phase: Phase) -> usize {
+    PHASES
+        .iter()
+        .position(|it| *it == phase)
+        .unwrap_or_default()
+}
 
 /// The class that colours something.
 pub(super) fn class(tone: Tone) -> &'static str {
@@ -60,17 +65,21 @@ pub(super) fn pill(word: &str, tone: Tone) -> Markup {
     html! { span.pill.(class(tone)) { (word) } }
 }
 
+pub(super) fn health_tone(health: &Health) -> Tone {
+    match health {
+        Health::Failed(_) => Tone::Bad,
+        Health::Unknown(_) => Tone::Warning,
+        Health::Progressing(_) | Health::NoStatus(_) => Tone::Busy,
+        Health::Ready => Tone::Good,
+    }
+}
+
+pub(super) fn health_pill(health: &Health) -> Markup {
+    pill(health.as_str(), health_tone(health))
+}
+
 pub(super) fn phase_pill(phase: Phase) -> Markup {
     pill(phase.as_str(), Tone::of(phase))
-}
-
-/// Names are DNS names, which need no escaping in a path.
-pub(super) fn set_address(set: &NamespacedName) -> String {
-    format!("/sets/{set}")
-}
-
-pub(super) fn target_address(set: &NamespacedName, cluster: &NamespacedName) -> String {
-    format!("/sets/{set}/clusters/{}", cluster.name)
 }
 
 /// A name, after its namespace unless that is `default`.
@@ -125,10 +134,10 @@ pub(super) fn images(images: &[ResolvedImage]) -> Markup {
 
 /// A bar with a share for each phase. It is SVG because the page's policy allows no inline style.
 pub(super) fn bar<'a>(targets: impl Iterator<Item = &'a TargetView>) -> Markup {
-    let phases: Vec<_> = targets.map(|target| target.phase).collect();
-    let mut total = 0;
+    let (mut counts, mut total) = ([0; PHASES.len()], 0);
+    targets.for_each(|target| counts[position(target.phase)] += 1);
     let shares = PHASES.map(|phase| {
-        let count = phases.iter().filter(|it| **it == phase).count();
+        let count = counts[position(phase)];
         total += count;
         (phase, total, count)
     });
@@ -139,12 +148,6 @@ pub(super) fn bar<'a>(targets: impl Iterator<Item = &'a TargetView>) -> Markup {
             }
         }
     }
-}
-
-/// A command line to copy, which works as it stands.
-pub(super) fn command(line: &str, daemon: Option<&FolderDaemon>) -> Markup {
-    let line = daemon.map_or_else(|| line.to_owned(), |daemon| daemon.addressed(line));
-    html! { div.command { code { (line) } button.copy type="button" { "Copy" } } }
 }
 
 /// Something that the reader should see first.
@@ -181,26 +184,4 @@ pub(super) fn table(
             }
         }
     }
-}
-
-/// Deletions that wait on one cluster, with the command that approves them.
-pub(super) fn held_prune(
-    set: &NamespacedName,
-    cluster: &NamespacedName,
-    hold: &Hold,
-    daemon: Option<&FolderDaemon>,
-) -> Markup {
-    let (shown, folded) = hold.objects.split_at(hold.objects.len().min(HELD_SHOWN));
-    let list = |objects: &[ObjectKey]| html! { ul { @for object in objects { li { code { (object) } } } } };
-    let body = html! {
-        p { "They are held because " (listed(&hold.causes, ", and ")) "." }
-        (list(shown))
-        @if !folded.is_empty() { details { summary { (folded.len()) " more" } (list(folded)) } }
-        (command(&explain::approve_prune(set, &hold.id), daemon))
-    };
-    banner(
-        Tone::Warning,
-        &format!("Deletions on {} wait for approval", cluster.name),
-        &body,
-    )
 }

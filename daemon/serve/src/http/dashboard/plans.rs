@@ -1,17 +1,18 @@
 //! A set's plans, and how their last runs went.
 
-use lockstep_api::{Plan, PlanStatus};
+use lockstep_api::{Label, PlanStatus, RootSyncSet, When};
 use lockstep_model::StepState;
 use lockstep_status::explain::Tone;
 use maud::{Markup, html};
 
-use super::parts;
+use super::{buttons::Offer, parts, visit::Visit};
 
 /// How many of the clusters on which a run went alike are named.
 const NAMED: usize = 3;
 
 /// `runs` may also hold those of a chart's hooks, which no spec declares.
-pub(super) fn card(plans: &[Plan], runs: &[PlanStatus]) -> Markup {
+pub(super) fn card(visit: &Visit, set: &RootSyncSet, runs: &[PlanStatus], may_act: bool) -> Markup {
+    let plans = &set.spec.plans;
     let when = |name: &str| {
         let plan = plans.iter().find(|plan| *plan.name == *name);
         plan.map(|plan| format!("{:?}", plan.when))
@@ -43,7 +44,17 @@ pub(super) fn card(plans: &[Plan], runs: &[PlanStatus]) -> Markup {
         ran.chain(idle),
         if_none,
     );
-    parts::card("Plans", &html! {}, &table)
+    let runnable = plans
+        .iter()
+        .filter(|it| may_act && it.when != When::Cleanup);
+    let run = |plan: &Label| {
+        Offer::Trigger { plan: plan.clone() }.link(visit, &set.key(), &format!("Run {plan}…"))
+    };
+    parts::card(
+        "Plans",
+        &html! { @for plan in runnable { (run(&plan.name)) } },
+        &table,
+    )
 }
 
 fn tone(state: StepState) -> Tone {

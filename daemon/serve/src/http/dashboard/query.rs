@@ -2,13 +2,14 @@
 
 use axum::{
     extract::{FromRequestParts, Query},
-    http::{StatusCode, request::Parts},
-    response::Response,
+    http::request::Parts,
 };
 use lockstep_api::Phase;
 use maud::{Markup, html};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use url::form_urlencoded::Serializer;
+
+use super::frame::Refusal;
 
 /// The query of a page's address, which is all of the page's state.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -25,18 +26,17 @@ pub(super) struct PageQuery {
     pub(super) concern: usize,
 }
 
-impl<S: Sync + Send> FromRequestParts<S> for PageQuery {
-    type Rejection = Response;
+/// The query of an address. One that does not parse is answered with a page.
+pub(super) struct Parsed<T>(pub(super) T);
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Response> {
+impl<S: Sync + Send, T: DeserializeOwned> FromRequestParts<S> for Parsed<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
         let query = Query::from_request_parts(parts, state).await;
-        query.map(|Query(query)| query).map_err(|why| {
-            super::refusal(
-                StatusCode::BAD_REQUEST,
-                "This address is wrong",
-                &why.body_text(),
-            )
-        })
+        query
+            .map(|Query(query)| Self(query))
+            .map_err(|why| Refusal::wrong_address(why.body_text()))
     }
 }
 
@@ -155,6 +155,10 @@ impl SearchTerms {
             }
         }
         found
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(super) fn are_all(&self, found: u32) -> bool {

@@ -1,14 +1,21 @@
 //! What a set's open pull requests would change.
 
+use axum::extract::Path;
 use lockstep_api::NamespacedName;
-use lockstep_status::{ReviewView, ReviewsView, explain::Tone};
+use lockstep_status::explain::Tone;
 use maud::{Markup, html};
 
-use super::{frame::Page, parts};
+use super::{
+    frame::{Page, Refusal},
+    parts,
+    visit::Visit,
+};
+use crate::http::{guard::Viewer, rights::Right, site::NEEDS_SIGN_IN};
 
-pub(super) fn card(set: &NamespacedName, reviews: &ReviewsView) -> Markup {
+pub(super) fn card(visit: &Visit, set: &NamespacedName) -> Markup {
+    let reviews = visit.app.store.reviews(set);
     let rows = reviews.by_number.keys().rev().map(|number| {
-        html! { th scope="row" { a href={ (parts::set_address(set)) "/reviews/" (number) } { "#" (number) } } }
+        html! { th scope="row" { a href={ (visit.set_address(set)) "/reviews/" (number) } { "#" (number) } } }
     });
     let table = parts::table(
         &["Pull request"],
@@ -23,20 +30,33 @@ pub(super) fn card(set: &NamespacedName, reviews: &ReviewsView) -> Markup {
     }
 }
 
-pub(super) fn page(
-    set: &NamespacedName,
-    (number, review): (u64, &ReviewView),
-    has_sign_in: bool,
-) -> Page {
+pub(super) async fn page(
+    visit: Visit,
+    Path((namespace, name, number)): Path<(String, String, String)>,
+) -> Result<Page, Refusal> {
+    let key = &visit.set(&NamespacedName::new(namespace, name)).await?.key;
+    let open = &visit.app.store.reviews(key).by_number;
+    let review = number.parse().ok().and_then(|it| open.get(&it));
+    let review = review.ok_or_else(|| {
+        Refusal::missing(format!(
+            "No open pull request {number} changes the set {key}."
+        ))
+    })?;
+    // Code that nobody has merged can get a secret past every mask.
+    let obstacle = match &visit.viewer {
+        Viewer::Anyone => Some(NEEDS_SIGN_IN),
+        Viewer::Person(_) if !visit.may(Right::Act(key)).await => {
+            Some("the build reads secrets, so its diff needs the right to change the set")
+        }
+        Viewer::Person(_) | Viewer::Token => None,
+    };
     let content = html! {
         div.title { h1 { "Pull request #" (number) } }
-        @if review.has_read_secrets && !has_sign_in {
-            (parts::empty("Not shown", &html! {
-                p { "Its build reads secrets, so it needs a dashboard with a sign-in: run the daemon with --api-token-file." }
-            }))
+        @if let Some(why) = obstacle.filter(|_| review.has_read_secrets) {
+            (parts::empty("Not shown", &html! { p.sentence { (why) } }))
         } @else {
             pre { (review.text) }
         }
     };
-    Page::new(format!("#{number}"), content).under(set.to_string(), parts::set_address(set))
+    Ok(visit.page_of(key, format!("#{number}"), content))
 }

@@ -1,55 +1,82 @@
 //! A set's page: its source, its rollout, its clusters and its past.
 
-use jiff::Timestamp;
+use axum::extract::Path;
 use lockstep_api::{
-    ConditionType, GitRef, OciRef, PastReleaseOutcome, SetView, Source, SourceLocation, TargetView,
+    ConditionType, GitRef, NamespacedName, OciRef, SetView, Source, SourceLocation, TargetView,
 };
 use lockstep_fetch::redact_url;
 use lockstep_status::{
-    StatusStore,
     explain::{self, SetSummary, Tone},
+    inspection::DiffRequest,
 };
 use maud::{Markup, html};
 
-use super::{frame::Page, parts, plans, query::PageQuery, reviews, rollout};
-use crate::http::App;
+use super::{
+    buttons,
+    frame::{Page, Refusal},
+    history, parts, plans,
+    query::{PageQuery, Parsed},
+    reviews, rollout,
+    visit::Visit,
+};
+use crate::http::rights::Right;
 
 const TARGETS: usize = 50;
 /// Each cluster's held prune has its own id. Beyond these, the clusters' own pages show them.
 const HOLDS: usize = 3;
 
-pub(super) fn page(view: &SetView, app: &App, query: &PageQuery, now: Timestamp) -> Page {
-    let (status, daemon) = (view.status(), app.daemon.as_deref());
+pub(super) async fn page(
+    visit: Visit,
+    Path(key): Path<NamespacedName>,
+    Parsed(query): Parsed<PageQuery>,
+) -> Result<Page, Refusal> {
+    let view = visit.set(&key).await?;
+    let content = render(&visit, &view, &query, visit.may(Right::Act(&key)).await);
+    Ok(visit.page_of(&key, &key.name, content))
+}
+
+fn render(visit: &Visit, view: &SetView, query: &PageQuery, may_act: bool) -> Markup {
+    let (status, now) = (view.status(), visit.now);
     let summary = SetSummary::of(&status);
     let counts = view.aggregated();
     let holds = view
         .targets
         .iter()
         .filter_map(|it| Some((&it.cluster, it.hold.as_ref()?)));
-    let content = html! {
-        div.title { div {
-            h1 { (parts::name(&view.key)) " " (parts::pill(summary.word, summary.tone)) }
-            p.muted { (counts.ready) " of " (explain::counted(counts.total, "cluster")) " ready" }
-        } }
-        (conditions(view, now))
-        @for (cluster, hold) in holds.clone().take(HOLDS) { (parts::held_prune(&view.key, cluster, hold, daemon)) }
+    html! {
+        div.title {
+            div {
+                h1 { (parts::name(&view.key)) " " (parts::pill(summary.word, summary.tone)) }
+                p.muted {
+                    (counts.ready) " of " (explain::counted(counts.total, "cluster")) " ready"
+                    @if let Some(last) = status.actions.first() { " · " (last.user) " " (last.action) ", " (parts::ago(Some(last.time), now)) }
+                }
+            }
+            @if may_act { (buttons::of_set(visit, view)) }
+        }
+        (conditions(visit, view))
+        @for (cluster, hold) in holds.clone().take(HOLDS) { (buttons::held_prune(visit, &view.key, cluster, hold)) }
         @if let more @ 1.. = holds.skip(HOLDS).count() {
-            p.muted { "Deletions also wait on " (explain::counted(more, "other cluster")) ". Each one's page has its command." }
+            p.muted { "Deletions also wait on " (explain::counted(more, "other cluster")) ". Each one's page lists them." }
         }
         @if let Some(set) = &view.set {
-            (source(view, &set.spec.source, now))
-            (rollout::promotable(view, daemon, now))
-            (rollout::waves(view, daemon, now))
+            (source(visit, view, &set.spec.source))
+            (rollout::promotable(visit, view))
+            (rollout::waves(visit, view))
             (rollout::releases(view))
-            (targets(view, &app.store, query, now))
-            @if set.spec.review.is_some() { (reviews::card(&view.key, &app.store.reviews(&view.key))) }
-            div.pair { (history(view, now)) (plans::card(&set.spec.plans, &status.plans)) }
+            (targets(visit, view, query))
+            @if set.spec.review.is_some() { (reviews::card(visit, &view.key)) }
+            (history::releases(visit, view))
+            div.pair { (history::actions(visit, &status.actions)) (plans::card(visit, set, &status.plans, may_act)) }
         }
-    };
-    Page::new(&view.key.name, content).under(view.key.to_string(), parts::set_address(&view.key))
+    }
 }
 
-fn conditions(view: &SetView, now: Timestamp) -> Markup {
+fn conditions(visit: &Visit, view: &SetView) -> Markup {
+    let drift = DiffRequest {
+        running: true,
+        ..DiffRequest::default()
+    };
     let notable = [
         (ConditionType::Stalled, "Stalled", Tone::Bad),
         (ConditionType::Drifted, "Drifted", Tone::Warning),
@@ -65,9 +92,15 @@ fn conditions(view: &SetView, now: Timestamp) -> Markup {
             @if let Some(condition) = view.holding(of) {
                 (parts::banner(tone, title, &html! {
                     p.text { (condition.message) }
-                    p.muted { (condition.reason) ", for " (parts::lasting(condition.last_transition_time, false, now)) }
+                    p.muted { (condition.reason) ", for " (parts::lasting(condition.last_transition_time, false, visit.now)) }
+                    @if of == ConditionType::Drifted { p { (visit.diff_link(&view.key, &drift, "See what a repair would change")) } }
                 }))
             }
+        }
+        @if view.set.as_ref().is_some_and(|it| it.spec.shadow) {
+            (parts::banner(Tone::Waiting, "This set is a shadow, and writes nothing", &html! {
+                p { (visit.diff_link(&view.key, &DiffRequest::default(), "See what a take-over would change")) }
+            }))
         }
     }
 }
@@ -107,8 +140,8 @@ fn describe(location: &SourceLocation) -> (String, String) {
     (redact_url(url).into_owned(), follows)
 }
 
-fn source(view: &SetView, spec: &Source, now: Timestamp) -> Markup {
-    let source = &view.source;
+fn source(visit: &Visit, view: &SetView, spec: &Source) -> Markup {
+    let (source, now) = (&view.source, visit.now);
     let (url, follows) = describe(&spec.location);
     let follows = spec
         .follow
@@ -131,16 +164,26 @@ fn source(view: &SetView, spec: &Source, now: Timestamp) -> Markup {
             @if let Some(why) = &source.passed_over { div.wide { dt { "Passed over" } dd { (why) } } }
         }
     };
-    parts::card("Source", &html! {}, &body)
+    parts::card(
+        "Source",
+        &visit.diff_link(
+            &view.key,
+            &DiffRequest::default(),
+            "Compare with the clusters",
+        ),
+        &body,
+    )
 }
 
-fn targets(view: &SetView, store: &StatusStore, query: &PageQuery, now: Timestamp) -> Markup {
-    let words = query.words();
+fn targets(visit: &Visit, view: &SetView, query: &PageQuery) -> Markup {
+    let (words, now) = (query.words(), visit.now);
     let mut targets: Vec<_> = view.targets.iter().collect();
     targets.retain(|target| {
-        let cluster = store.cluster(&target.cluster);
-        let labels = cluster.iter().flat_map(|it| parts::labels(it));
-        words.are_all_in(labels.chain([target.cluster.name.clone(), target.phase.to_string()]))
+        words.is_empty() || {
+            let cluster = visit.app.store.cluster(&target.cluster);
+            let labels = cluster.iter().flat_map(|it| parts::labels(it));
+            words.are_all_in(labels.chain([target.cluster.name.clone(), target.phase.to_string()]))
+        }
     });
     targets.sort_by_key(|target| parts::tone(target));
     let (shown, pages) = query.rows(&targets, TARGETS, "clusters");
@@ -150,7 +193,7 @@ fn targets(view: &SetView, store: &StatusStore, query: &PageQuery, now: Timestam
             .as_ref()
             .map_or("", |problem| &problem.message);
         html! {
-            th scope="row" { a href=(parts::target_address(&view.key, &target.cluster)) { (target.cluster.name) } }
+            th scope="row" { a href=(visit.target_address(&view.key, &target.cluster)) { (target.cluster.name) } }
             td { (parts::phase_pill(target.phase)) }
             td { (parts::lasting(target.since, target.has_exact_ages, now)) }
             @if target.is_known {
@@ -174,24 +217,4 @@ fn targets(view: &SetView, store: &StatusStore, query: &PageQuery, now: Timestam
         &html! { (pages) (query.filter("Filter by cluster, label or phase")) },
         &table,
     )
-}
-
-fn history(view: &SetView, now: Timestamp) -> Markup {
-    let rows = view.history.iter().map(|past| {
-        let tone = match past.outcome {
-            PastReleaseOutcome::Healthy => Tone::Good,
-            PastReleaseOutcome::Applying | PastReleaseOutcome::Applied => Tone::Busy,
-            PastReleaseOutcome::Failed | PastReleaseOutcome::RolledBack => Tone::Bad,
-        };
-        html! {
-            td { (parts::id(Some(&past.release))) }
-            td { (parts::id(Some(&past.revision))) " " (past.version.as_deref().unwrap_or_default()) " " (parts::images(&past.images)) }
-            td { (parts::pill(&past.outcome.to_string(), tone)) }
-            td { (explain::counted(past.total, "cluster")) }
-            td { (parts::ago(Some(past.start_time), now)) }
-        }
-    });
-    let headings = ["Release", "Revision", "Outcome", "Clusters", "Started"];
-    let table = parts::table(&headings, rows, "No release has reached a cluster yet.");
-    parts::card("History", &html! {}, &table)
 }

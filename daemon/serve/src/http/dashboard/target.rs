@@ -1,34 +1,78 @@
 //! A target's page: its errors, its drift and its objects.
 
+use axum::extract::Path;
 use jiff::Timestamp;
-use lockstep_api::{DriftEvent, Phase, SetView, TargetView};
+use lockstep_api::{DriftEvent, NamespacedName, Phase, SetView, TargetView};
 use lockstep_model::{CheckRun, DriftMode, DriftState, Health, Member};
-use lockstep_status::explain::{Advice, FolderDaemon, Tone};
+use lockstep_status::{
+    explain::{Advice, Tone},
+    inspection::DiffRequest,
+};
 use maud::{Markup, html};
 
-use super::{frame::Page, parts, query::PageQuery};
+use super::{
+    buttons,
+    frame::{Page, Refusal},
+    parts,
+    query::{PageQuery, Parsed},
+    visit::Visit,
+    workload,
+};
 
 const OBJECTS: usize = 100;
 const MESSAGES: usize = 50;
 
-pub(super) fn page(
-    set: &SetView,
-    target: &TargetView,
-    daemon: Option<&FolderDaemon>,
-    query: &PageQuery,
-    now: Timestamp,
-) -> Page {
-    let cluster = &target.cluster;
+pub(super) async fn page(
+    visit: Visit,
+    Path((namespace, name, cluster)): Path<(String, String, String)>,
+    Parsed(query): Parsed<PageQuery>,
+) -> Result<Page, Refusal> {
+    let set = visit.set(&NamespacedName::new(namespace, name)).await?;
+    let target = set.targets.iter().find(|it| it.cluster.name == cluster);
+    let target = target.ok_or_else(|| {
+        Refusal::missing(format!(
+            "There is no set {} on a cluster {cluster}.",
+            set.key
+        ))
+    })?;
+    let page = visit.page_of(
+        &set.key,
+        format!("{} on {cluster}", set.key.name),
+        render(&visit, &set, target, &query),
+    );
+    Ok(page.under(cluster, visit.target_address(&set.key, &target.cluster)))
+}
+
+fn render(visit: &Visit, set: &SetView, target: &TargetView, query: &PageQuery) -> Markup {
+    let (cluster, now) = (&target.cluster, visit.now);
+    let diff = |running, label| {
+        let cluster = Some(cluster.name.clone());
+        visit.diff_link(
+            &set.key,
+            &DiffRequest {
+                running,
+                cluster,
+                ..DiffRequest::default()
+            },
+            label,
+        )
+    };
     let lasting = |since| parts::lasting(since, target.has_exact_ages, now);
     let known =
         |fact: Markup| html! { @if target.is_known { (fact) } @else { span.muted { "unknown" } } };
-    let content = html! {
-        div.title { div {
-            h1 { (parts::name(&set.key)) span.muted { " on " } (cluster.name) " " (parts::phase_pill(target.phase)) }
-            p.muted { (target.phase) " for " (lasting(target.since)) }
-        } }
-        @if target.phase != Phase::Ready { (advice(set, target, daemon)) }
-        @if let Some(hold) = &target.hold { (parts::held_prune(&set.key, cluster, hold, daemon)) }
+    html! {
+        div.title {
+            div {
+                h1 { (parts::name(&set.key)) span.muted { " on " } (cluster.name) " " (parts::phase_pill(target.phase)) }
+                p.muted { (target.phase) " for " (lasting(target.since)) }
+            }
+            div.actions {
+                @if !target.drift.is_empty() { (diff(true, "See the drift")) }
+                (diff(false, "Compare with the newest release"))
+            }
+        }
+        @if target.phase != Phase::Ready { (advice(visit, set, target)) }
+        @if let Some(hold) = &target.hold { (buttons::held_prune(visit, &set.key, cluster, hold)) }
         section.card { dl {
             div { dt { "Runs revision" } dd { (known(parts::id(target.revision.as_deref()))) } }
             div { dt { "Runs release" } dd { (known(parts::id(target.release.as_deref()))) } }
@@ -40,14 +84,11 @@ pub(super) fn page(
         (messages("Errors", &target.errors))
         (messages("Warnings", &[&*target.notices, &*target.warnings].concat()))
         (drift(&target.recent_drift, why_unwatched(set, target), now))
-        (objects(target, query))
-    };
-    Page::new(format!("{} on {}", set.key.name, cluster.name), content)
-        .under(set.key.to_string(), parts::set_address(&set.key))
-        .under(&cluster.name, parts::target_address(&set.key, cluster))
+        (objects(visit, &set.key, target, query))
+    }
 }
 
-fn advice(set: &SetView, target: &TargetView, daemon: Option<&FolderDaemon>) -> Markup {
+fn advice(visit: &Visit, set: &SetView, target: &TargetView) -> Markup {
     let Advice {
         sentence,
         next_step,
@@ -60,7 +101,7 @@ fn advice(set: &SetView, target: &TargetView, daemon: Option<&FolderDaemon>) -> 
     let body = html! {
         p.text { (sentence) }
         p.muted { (next_step) }
-        @if let Some(command) = command { (parts::command(&command, daemon)) }
+        @if let Some(command) = command { (visit.command(&command)) }
     };
     parts::banner(Tone::of(target.phase), title, &body)
 }
@@ -133,42 +174,29 @@ fn drift(events: &[DriftEvent], why_unwatched: Option<&str>, now: Timestamp) -> 
     parts::card("Recent drift", &unwatched, &table)
 }
 
-fn health(member: &Member) -> (Tone, &'static str, &str) {
-    let tone = match &member.health {
-        Health::Failed(_) => Tone::Bad,
-        Health::Unknown(_) => Tone::Warning,
-        Health::Progressing(_) | Health::NoStatus(_) => Tone::Busy,
-        Health::Ready => Tone::Good,
-    };
-    (
-        tone,
-        member.health.as_str(),
-        member.health.why().unwrap_or_default(),
-    )
-}
-
-fn objects(target: &TargetView, query: &PageQuery) -> Markup {
+fn objects(visit: &Visit, set: &NamespacedName, target: &TargetView, query: &PageQuery) -> Markup {
     let (members, words) = (&target.members, query.words());
     let passes = |member: &&Member| {
         let key = &member.key;
-        words.are_all_in([
-            &key.to_string(),
-            key.name.as_str(),
-            &key.kind.kind,
-            health(member).1,
-        ])
+        words.is_empty()
+            || words.are_all_in([
+                &key.to_string(),
+                key.name.as_str(),
+                &key.kind.kind,
+                member.health.as_str(),
+            ])
     };
     let mut passing: Vec<_> = members.iter().filter(passes).collect();
-    passing.sort_by_key(|member| health(member).0);
+    passing.sort_by_key(|member| parts::health_tone(&member.health));
     let (shown, pages) = query.rows(&passing, OBJECTS, "objects");
     let rows = shown.iter().map(|member| {
-        let ((tone, word, why), key) = (health(member), &member.key);
+        let Member { key, health, .. } = member;
         html! {
-            td { (parts::pill(word, tone)) }
+            td { (parts::health_pill(health)) }
             td title=(key.kind) { (key.kind.kind) }
             td { (key.namespace.as_deref().unwrap_or_default()) }
-            th scope="row" { (key.name) }
-            td.text { (why) }
+            th scope="row" { @if *health == Health::Ready { (key.name) } @else { a href=(workload::address(visit, set, target, key)) { (key.name) } } }
+            td.text { (health.why().unwrap_or_default()) }
             td.muted { (member.rule) }
         }
     });
