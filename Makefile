@@ -18,7 +18,7 @@ TEST_SCRIPTS := daemon/testbed/scripts
 export DENO_DIR := $(CURDIR)/.tools/deno
 export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: build demo test lint lint-scripts fuzz generate conformance merge-keys bench bench-kustomize bench-memory chaos soak tools
+.PHONY: build demo test lint lint-scripts fuzz generate conformance merge-keys bench bench-kustomize bench-pages bench-memory chaos soak tools
 
 build:
 	$(CARGO) build --locked --release --package lockstep
@@ -69,6 +69,9 @@ bench: tools
 
 bench-kustomize: tools
 	$(CARGO) bench --locked --package lockstep-render --bench kustomize
+
+bench-pages:
+	$(CARGO) bench --locked --package lockstep-serve --bench pages
 
 bench-memory:
 	$(CARGO) test --locked --package lockstep-render --bench memory

@@ -87,6 +87,8 @@ serviceAccount:
 rbac:
   # Add Lockstep's kinds to the built-in roles view, edit and admin, for tenants.
   aggregateToDefaultRoles: false
+  # The namespaces whose ServiceAccounts the daemon may ask for tokens, for cloud identities.
+  identityNamespaces: []
 
 resources:
   requests: {cpu: 100m, memory: 128Mi}

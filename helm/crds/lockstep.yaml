@@ -308,8 +308,30 @@ spec:
                   decryption:
                     description: Decrypts files that SOPS has encrypted.
                     properties:
+                      identity:
+                        description: The identity that asks its cloud's key service.
+                        properties:
+                          provider:
+                            description: |-
+                              The cloud.
+                              - AWS: Amazon Web Services
+                              - GCP: Google Cloud
+                              - Azure: Microsoft Azure
+                            enum:
+                            - AWS
+                            - GCP
+                            - Azure
+                            type: string
+                          serviceAccountName:
+                            description: On a hub, the ServiceAccount in this namespace whose token is exchanged with the cloud. Only the daemon's own namespace may leave it out, for the daemon's identity. With `--config`, the machine's own credentials are used.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - provider
+                        type: object
                       secretRef:
-                        description: The Secret whose `*.agekey` keys are tried.
+                        description: The Secret with age keys as `*.agekey`, PGP keys as `*.asc`, or a token as `sops.vault-token`.
                         properties:
                           name:
                             description: The name of the Secret or ConfigMap.
@@ -319,15 +341,43 @@ spec:
                         required:
                         - name
                         type: object
-                    required:
-                    - secretRef
+                      vaultAddress:
+                        description: The Vault or OpenBao that the token is for. It goes to no other, whatever a file names.
+                        maxLength: 2048
+                        pattern: ^https?://[^\x00-\x20@?#]+$
+                        type: string
                     type: object
+                    x-kubernetes-validations:
+                    - message: give secretRef or identity; vaultAddress needs secretRef
+                      rule: has(self.secretRef) || (has(self.identity) && !has(self.vaultAddress))
                   helm:
                     description: How to render a chart. Every string in it may hold variables.
                     properties:
                       chart:
                         description: An upstream chart to render beside what is at `path`.
                         properties:
+                          identity:
+                            description: The identity in a cloud to log in to its registry as instead.
+                            properties:
+                              provider:
+                                description: |-
+                                  The cloud.
+                                  - AWS: Amazon Web Services
+                                  - GCP: Google Cloud
+                                  - Azure: Microsoft Azure
+                                enum:
+                                - AWS
+                                - GCP
+                                - Azure
+                                type: string
+                              serviceAccountName:
+                                description: On a hub, the ServiceAccount in this namespace whose token is exchanged with the cloud. Only the daemon's own namespace may leave it out, for the daemon's identity. With `--config`, the machine's own credentials are used.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - provider
+                            type: object
                           insecure:
                             default: false
                             description: Reaches an `oci://` registry over plain HTTP.
@@ -360,6 +410,9 @@ spec:
                         - url
                         - name
                         type: object
+                        x-kubernetes-validations:
+                        - message: give secretRef or identity, not both
+                          rule: '!(has(self.secretRef) && has(self.identity))'
                       releaseName:
                         description: The release's name; by default the set's.
                         type: string
@@ -445,6 +498,28 @@ spec:
                         follow:
                           description: Takes the tag and its digest from the registry. Each new image is a release.
                           properties:
+                            identity:
+                              description: The identity in a cloud to log in as instead.
+                              properties:
+                                provider:
+                                  description: |-
+                                    The cloud.
+                                    - AWS: Amazon Web Services
+                                    - GCP: Google Cloud
+                                    - Azure: Microsoft Azure
+                                  enum:
+                                  - AWS
+                                  - GCP
+                                  - Azure
+                                  type: string
+                                serviceAccountName:
+                                  description: On a hub, the ServiceAccount in this namespace whose token is exchanged with the cloud. Only the daemon's own namespace may leave it out, for the daemon's identity. With `--config`, the machine's own credentials are used.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - provider
+                              type: object
                             insecure:
                               description: Reaches the registry over plain HTTP.
                               type: boolean
@@ -505,10 +580,30 @@ spec:
                               - Ignore
                               type: string
                             verify:
-                              description: Takes only images that are signed with one of these keys.
+                              description: Takes only images that one of these keys or identities has signed.
                               properties:
+                                identities:
+                                  description: Who may sign with cosign and no key.
+                                  items:
+                                    description: Who may sign without a key.
+                                    properties:
+                                      issuer:
+                                        description: A regular expression that the whole URL of the OpenID provider must match.
+                                        maxLength: 1024
+                                        pattern: ^[^\x00-\x1f]+$
+                                        type: string
+                                      subject:
+                                        description: A regular expression that the whole email address, or URL of the workflow, must match.
+                                        maxLength: 1024
+                                        pattern: ^[^\x00-\x1f]+$
+                                        type: string
+                                    required:
+                                    - issuer
+                                    - subject
+                                    type: object
+                                  type: array
                                 secretRef:
-                                  description: The Secret whose `*.pub`, `*.asc` and `*.sshpub` keys are trusted.
+                                  description: The Secret whose `*.pub`, `*.asc` and `*.sshpub` keys are trusted. A `trusted_root.json` in it replaces Sigstore's public root.
                                   properties:
                                     name:
                                       description: The name of the Secret or ConfigMap.
@@ -518,13 +613,16 @@ spec:
                                   required:
                                   - name
                                   type: object
-                              required:
-                              - secretRef
                               type: object
+                              x-kubernetes-validations:
+                              - message: verify needs secretRef or identities
+                                rule: has(self.secretRef) || (has(self.identities) && self.identities.size() > 0)
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of semver, tag, and pattern with order
                             rule: '[has(self.semver), has(self.tag), has(self.pattern)].filter(is_set, is_set).size() == 1 && has(self.pattern) == has(self.order)'
+                          - message: give secretRef or identity, not both
+                            rule: '!(has(self.secretRef) && has(self.identity))'
                         name:
                           description: The image's name in the manifests, without a tag.
                           maxLength: 1024
@@ -886,21 +984,35 @@ spec:
                         The kind of receiver.
                         - Webhook: A signed JSON request to any URL.
                         - Slack: A message through a Slack incoming webhook.
+                        - Teams: A card through a webhook of Workflows in Microsoft Teams.
+                        - Discord: A message through a Discord webhook.
+                        - PagerDuty: An incident at PagerDuty, which is resolved when the set is ready again.
+                        - Alertmanager: An alert at Alertmanager, which fires until the set is ready again.
                         - GitHub: A status on the commit at GitHub.
                         - GitLab: A status on the commit at GitLab.
+                        - Gitea: A status on the commit at Gitea or Forgejo.
+                        - Bitbucket: A build status on the commit at Bitbucket Cloud or Data Center.
+                        - AzureDevOps: A status on the commit at Azure DevOps.
                       enum:
                       - Webhook
                       - Slack
+                      - Teams
+                      - Discord
+                      - PagerDuty
+                      - Alertmanager
                       - GitHub
                       - GitLab
+                      - Gitea
+                      - Bitbucket
+                      - AzureDevOps
                       type: string
                   required:
                   - type
                   - secretRef
                   type: object
                   x-kubernetes-validations:
-                  - message: a commit status is only Ready or Failed
-                    rule: (self.type != 'GitHub' && self.type != 'GitLab') || !has(self.events) || self.events.all(e, e == 'Ready' || e == 'Failed')
+                  - message: a commit status is only Ready or Failed, and so is an alert
+                    rule: self.type in ['Webhook', 'Slack', 'Teams', 'Discord'] || !has(self.events) || self.events.all(e, e == 'Ready' || e == 'Failed')
                 type: array
               paused:
                 default: false
@@ -1531,6 +1643,27 @@ spec:
               source:
                 description: Where the files come from.
                 properties:
+                  bucket:
+                    description: A folder of a bucket.
+                    properties:
+                      endpoint:
+                        description: The server, where that is not the cloud's own.
+                        maxLength: 2048
+                        pattern: ^https?://[^\x00-\x20@?#]+$
+                        type: string
+                      region:
+                        description: The region of an S3 bucket; by default `us-east-1`.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      url:
+                        description: '`s3://BUCKET/FOLDER`, `gs://BUCKET/FOLDER` or `az://ACCOUNT/CONTAINER/FOLDER`. The folder may be left out.'
+                        maxLength: 2048
+                        pattern: ^(s3://|gs://|az://[a-z0-9]+/)[a-zA-Z0-9][-a-zA-Z0-9._]*(/[^\x00-\x1f]*)?$
+                        type: string
+                    required:
+                    - url
+                    type: object
                   directory:
                     description: A folder on the daemon's machine.
                     properties:
@@ -1643,6 +1776,28 @@ spec:
                     - url
                     - name
                     type: object
+                  identity:
+                    description: Logs in to a cloud's registry, its buckets or Azure DevOps without a Secret.
+                    properties:
+                      provider:
+                        description: |-
+                          The cloud.
+                          - AWS: Amazon Web Services
+                          - GCP: Google Cloud
+                          - Azure: Microsoft Azure
+                        enum:
+                        - AWS
+                        - GCP
+                        - Azure
+                        type: string
+                      serviceAccountName:
+                        description: On a hub, the ServiceAccount in this namespace whose token is exchanged with the cloud. Only the daemon's own namespace may leave it out, for the daemon's identity. With `--config`, the machine's own credentials are used.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - provider
+                    type: object
                   interval:
                     default: 15s
                     description: How often to look for a new revision.
@@ -1705,6 +1860,7 @@ spec:
                     - Git
                     - OCI
                     - Helm
+                    - Bucket
                     - Directory
                     - null
                     type: string
@@ -1719,10 +1875,30 @@ spec:
                     - Ignore
                     type: string
                   verify:
-                    description: Builds only revisions that are signed with one of these keys.
+                    description: Builds only revisions that one of these keys or identities has signed.
                     properties:
+                      identities:
+                        description: Who may sign with cosign and no key.
+                        items:
+                          description: Who may sign without a key.
+                          properties:
+                            issuer:
+                              description: A regular expression that the whole URL of the OpenID provider must match.
+                              maxLength: 1024
+                              pattern: ^[^\x00-\x1f]+$
+                              type: string
+                            subject:
+                              description: A regular expression that the whole email address, or URL of the workflow, must match.
+                              maxLength: 1024
+                              pattern: ^[^\x00-\x1f]+$
+                              type: string
+                          required:
+                          - issuer
+                          - subject
+                          type: object
+                        type: array
                       secretRef:
-                        description: The Secret whose `*.pub`, `*.asc` and `*.sshpub` keys are trusted.
+                        description: The Secret whose `*.pub`, `*.asc` and `*.sshpub` keys are trusted. A `trusted_root.json` in it replaces Sigstore's public root.
                         properties:
                           name:
                             description: The name of the Secret or ConfigMap.
@@ -1732,24 +1908,31 @@ spec:
                         required:
                         - name
                         type: object
-                    required:
-                    - secretRef
                     type: object
+                    x-kubernetes-validations:
+                    - message: verify needs secretRef or identities
+                      rule: has(self.secretRef) || (has(self.identities) && self.identities.size() > 0)
                 type: object
                 x-kubernetes-validations:
-                - message: of git, oci, helm and directory, set exactly the one that type names
-                  rule: has(self.git) == (self.?type.orValue('') == 'Git') && has(self.oci) == (self.?type.orValue('') == 'OCI') && has(self.helm) == (self.?type.orValue('') == 'Helm') && has(self.directory) == (self.?type.orValue('') == 'Directory')
-                - message: give type; or give follow, which then brings the repository, secretRef and verify of that set
-                  rule: has(self.type) || (has(self.follow) && !has(self.secretRef) && !has(self.verify))
-                - message: a Directory source takes neither secretRef nor verify
-                  rule: self.?type.orValue('') != 'Directory' || !(has(self.secretRef) || has(self.verify))
+                - message: of git, oci, helm, bucket and directory, set exactly the one that type names
+                  rule: has(self.git) == (self.?type.orValue('') == 'Git') && has(self.oci) == (self.?type.orValue('') == 'OCI') && has(self.helm) == (self.?type.orValue('') == 'Helm') && has(self.bucket) == (self.?type.orValue('') == 'Bucket') && has(self.directory) == (self.?type.orValue('') == 'Directory')
+                - message: give type; or give follow, which then brings the repository, login and verify of that set
+                  rule: has(self.type) || (has(self.follow) && !has(self.secretRef) && !has(self.identity) && !has(self.verify))
+                - message: a Directory source takes neither secretRef nor verify, and no identity
+                  rule: self.?type.orValue('') != 'Directory' || !(has(self.secretRef) || has(self.identity) || has(self.verify))
+                - message: a bucket has neither signatures nor earlier revisions, so it takes no verify or follow
+                  rule: '!has(self.bucket) || !(has(self.verify) || has(self.follow))'
+                - message: verify.identities is for registries; git commits are verified with keys
+                  rule: '!has(self.git) || !has(self.verify) || !has(self.verify.identities)'
+                - message: give secretRef or identity, not both
+                  rule: '!(has(self.secretRef) && has(self.identity))'
             required:
             - source
             - clusters
             type: object
             x-kubernetes-validations:
             - message: a commit status needs a Git source
-              rule: '!has(self.source.type) || self.source.type == ''Git'' || !has(self.notify) || self.notify.all(n, n.type != ''GitHub'' && n.type != ''GitLab'')'
+              rule: '!has(self.source.type) || self.source.type == ''Git'' || !has(self.notify) || self.notify.all(n, !(n.type in [''GitHub'', ''GitLab'', ''Gitea'', ''Bitbucket'', ''AzureDevOps'']))'
           status:
             default:
               observedGeneration: -1
@@ -2460,6 +2643,45 @@ spec:
           spec:
             description: How to reach a cluster, and who may use it.
             properties:
+              cloud:
+                description: An EKS, GKE or AKS cluster, by its name.
+                properties:
+                  identity:
+                    description: Who looks it up and logs in to it.
+                    properties:
+                      provider:
+                        description: |-
+                          The cloud.
+                          - AWS: Amazon Web Services
+                          - GCP: Google Cloud
+                          - Azure: Microsoft Azure
+                        enum:
+                        - AWS
+                        - GCP
+                        - Azure
+                        type: string
+                      serviceAccountName:
+                        description: On a hub, the ServiceAccount in this namespace whose token is exchanged with the cloud. Only the daemon's own namespace may leave it out, for the daemon's identity. With `--config`, the machine's own credentials are used.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - provider
+                    type: object
+                  name:
+                    description: Its ARN, `projects/PROJECT/locations/LOCATION/clusters/NAME`, or its resource id.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be the ARN of an EKS cluster, projects/PROJECT/locations/LOCATION/clusters/NAME, or the resource id of an AKS cluster
+                      rule: self.matches(r'^(arn:aws[-a-z]*:eks:[-a-z0-9]+:[0-9]+:cluster|projects/[-a-z0-9]+/locations/[-a-z0-9]+/clusters|/subscriptions/[-a-fA-F0-9]+/resource[gG]roups/[-a-zA-Z0-9_.()]+/providers/Microsoft\.ContainerService/managedClusters)/[-a-zA-Z0-9_]+$')
+                required:
+                - name
+                - identity
+                type: object
+                x-kubernetes-validations:
+                - message: cloud.identity.provider must be the cloud that cloud.name is of
+                  rule: 'self.identity.provider == (self.name.startsWith(''arn:'') ? ''AWS'' : self.name.startsWith(''/'') ? ''Azure'' : ''GCP'')'
               grants:
                 description: The other namespaces whose sets may use this cluster, each as one account.
                 items:
@@ -2548,6 +2770,26 @@ spec:
                 default: false
                 description: Stops every write to this cluster, drift repair included.
                 type: boolean
+              server:
+                description: A cluster that trusts the tokens of the hub's ServiceAccounts, by its address.
+                properties:
+                  address:
+                    description: Its API server. The tokens have the audience `lockstep:` followed by this.
+                    maxLength: 2048
+                    pattern: ^https://[^\x00-\x20@?#]+$
+                    type: string
+                  certificateAuthority:
+                    description: Its certificate authority, as PEM. Without one, the system's are trusted.
+                    type: string
+                  serviceAccountName:
+                    description: The ServiceAccount in this namespace of the hub whose token is sent.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - address
+                - serviceAccountName
+                type: object
               vars:
                 additionalProperties:
                   type: string
@@ -2555,8 +2797,8 @@ spec:
                 type: object
             type: object
             x-kubernetes-validations:
-            - message: give exactly one of kubeconfig and inCluster
-              rule: has(self.kubeconfig) != has(self.inCluster)
+            - message: give exactly one of kubeconfig, inCluster, cloud and server
+              rule: '[has(self.kubeconfig), has(self.inCluster), has(self.cloud), has(self.server)].filter(is_set, is_set).size() == 1'
           status:
             default:
               observedGeneration: -1
@@ -2797,6 +3039,27 @@ spec:
               source:
                 description: Where the folders, files or pull requests are. It is also the source of a template that names none.
                 properties:
+                  bucket:
+                    description: A folder of a bucket.
+                    properties:
+                      endpoint:
+                        description: The server, where that is not the cloud's own.
+                        maxLength: 2048
+                        pattern: ^https?://[^\x00-\x20@?#]+$
+                        type: string
+                      region:
+                        description: The region of an S3 bucket; by default `us-east-1`.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      url:
+                        description: '`s3://BUCKET/FOLDER`, `gs://BUCKET/FOLDER` or `az://ACCOUNT/CONTAINER/FOLDER`. The folder may be left out.'
+                        maxLength: 2048
+                        pattern: ^(s3://|gs://|az://[a-z0-9]+/)[a-zA-Z0-9][-a-zA-Z0-9._]*(/[^\x00-\x1f]*)?$
+                        type: string
+                    required:
+                    - url
+                    type: object
                   directory:
                     description: A folder on the daemon's machine.
                     properties:
@@ -2909,6 +3172,28 @@ spec:
                     - url
                     - name
                     type: object
+                  identity:
+                    description: Logs in to a cloud's registry, its buckets or Azure DevOps without a Secret.
+                    properties:
+                      provider:
+                        description: |-
+                          The cloud.
+                          - AWS: Amazon Web Services
+                          - GCP: Google Cloud
+                          - Azure: Microsoft Azure
+                        enum:
+                        - AWS
+                        - GCP
+                        - Azure
+                        type: string
+                      serviceAccountName:
+                        description: On a hub, the ServiceAccount in this namespace whose token is exchanged with the cloud. Only the daemon's own namespace may leave it out, for the daemon's identity. With `--config`, the machine's own credentials are used.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - provider
+                    type: object
                   interval:
                     default: 15s
                     description: How often to look for a new revision.
@@ -2971,6 +3256,7 @@ spec:
                     - Git
                     - OCI
                     - Helm
+                    - Bucket
                     - Directory
                     - null
                     type: string
@@ -2985,10 +3271,30 @@ spec:
                     - Ignore
                     type: string
                   verify:
-                    description: Builds only revisions that are signed with one of these keys.
+                    description: Builds only revisions that one of these keys or identities has signed.
                     properties:
+                      identities:
+                        description: Who may sign with cosign and no key.
+                        items:
+                          description: Who may sign without a key.
+                          properties:
+                            issuer:
+                              description: A regular expression that the whole URL of the OpenID provider must match.
+                              maxLength: 1024
+                              pattern: ^[^\x00-\x1f]+$
+                              type: string
+                            subject:
+                              description: A regular expression that the whole email address, or URL of the workflow, must match.
+                              maxLength: 1024
+                              pattern: ^[^\x00-\x1f]+$
+                              type: string
+                          required:
+                          - issuer
+                          - subject
+                          type: object
+                        type: array
                       secretRef:
-                        description: The Secret whose `*.pub`, `*.asc` and `*.sshpub` keys are trusted.
+                        description: The Secret whose `*.pub`, `*.asc` and `*.sshpub` keys are trusted. A `trusted_root.json` in it replaces Sigstore's public root.
                         properties:
                           name:
                             description: The name of the Secret or ConfigMap.
@@ -2998,17 +3304,24 @@ spec:
                         required:
                         - name
                         type: object
-                    required:
-                    - secretRef
                     type: object
+                    x-kubernetes-validations:
+                    - message: verify needs secretRef or identities
+                      rule: has(self.secretRef) || (has(self.identities) && self.identities.size() > 0)
                 type: object
                 x-kubernetes-validations:
-                - message: of git, oci, helm and directory, set exactly the one that type names
-                  rule: has(self.git) == (self.?type.orValue('') == 'Git') && has(self.oci) == (self.?type.orValue('') == 'OCI') && has(self.helm) == (self.?type.orValue('') == 'Helm') && has(self.directory) == (self.?type.orValue('') == 'Directory')
-                - message: give type; or give follow, which then brings the repository, secretRef and verify of that set
-                  rule: has(self.type) || (has(self.follow) && !has(self.secretRef) && !has(self.verify))
-                - message: a Directory source takes neither secretRef nor verify
-                  rule: self.?type.orValue('') != 'Directory' || !(has(self.secretRef) || has(self.verify))
+                - message: of git, oci, helm, bucket and directory, set exactly the one that type names
+                  rule: has(self.git) == (self.?type.orValue('') == 'Git') && has(self.oci) == (self.?type.orValue('') == 'OCI') && has(self.helm) == (self.?type.orValue('') == 'Helm') && has(self.bucket) == (self.?type.orValue('') == 'Bucket') && has(self.directory) == (self.?type.orValue('') == 'Directory')
+                - message: give type; or give follow, which then brings the repository, login and verify of that set
+                  rule: has(self.type) || (has(self.follow) && !has(self.secretRef) && !has(self.identity) && !has(self.verify))
+                - message: a Directory source takes neither secretRef nor verify, and no identity
+                  rule: self.?type.orValue('') != 'Directory' || !(has(self.secretRef) || has(self.identity) || has(self.verify))
+                - message: a bucket has neither signatures nor earlier revisions, so it takes no verify or follow
+                  rule: '!has(self.bucket) || !(has(self.verify) || has(self.follow))'
+                - message: verify.identities is for registries; git commits are verified with keys
+                  rule: '!has(self.git) || !has(self.verify) || !has(self.verify.identities)'
+                - message: give secretRef or identity, not both
+                  rule: '!(has(self.secretRef) && has(self.identity))'
               template:
                 description: The set for an item. `${item.KEY}` in a value stands for a field of that.
                 properties:

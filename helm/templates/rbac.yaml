@@ -80,3 +80,31 @@ metadata:
   {{- include "lockstep.metadata" (list . $name) | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects: [{{ toJson $account }}]
+---
+# For `identity`, and for a TargetCluster's `server`. Whoever has it in a namespace can act as any
+# ServiceAccount there, so it is bound only where it is asked for.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-identities
+  labels:
+    {{- include "lockstep.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    verbs: [create]
+{{- range .Values.rbac.identityNamespaces }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-identities
+  namespace: {{ quote . }}
+  labels:
+    {{- include "lockstep.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-identities}
+subjects: [{{ toJson $account }}]
+{{- end }}

@@ -50,7 +50,7 @@ pub use lockstep_model::{
     ObjectName, PlanRun, Policy, PrunePolicy, Record, Rejection, ReleaseInfo, ReleaseOutcome,
     ReleaseRecord, RemovalMode, Scope, StepRun, StepState, Survivors, Validation,
 };
-pub use lockstep_transport::{Moment, WriteLease, WritePermit};
+pub use lockstep_transport::{Endpoint, Moment, WriteLease, WritePermit};
 pub use object::{CLUSTER_SELECTOR, InvalidObject, Object, marks::has_sync_option};
 pub use plan::ChangeSet;
 pub use reader::Reader;

@@ -8,12 +8,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    CommonMetadata, FieldError, FieldPath, Image, ImageFollow, Imported, NameRef, Patch,
-    RangeTemplate, Replicas, Text, ValuesFrom, VarsFrom, overlay::ONE_PATCH,
+    CommonMetadata, FieldError, FieldPath, Identity, Image, ImageFollow, Imported, NameRef, Patch,
+    RangeTemplate, Replicas, ServerUrl, Text, ValuesFrom, VarsFrom, identity::ONE_LOGIN,
+    overlay::ONE_PATCH, rule::Rule,
 };
 
 /// The API server takes CEL rules on the items of a list only if it can bound their cost.
 const MAX_IMAGES: usize = 256;
+
+const SOME_KEY: Rule = Rule::new(
+    "has(self.secretRef) || (has(self.identity) && !has(self.vaultAddress))",
+    "give secretRef or identity; vaultAddress needs secretRef",
+);
 
 /// How a set's files become objects.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -154,6 +160,16 @@ impl Build {
         if self.followed_images().next().is_some() {
             FieldError::unless_unique(&images, self.images.iter().map(|it| &*it.name))?;
         }
+        let chart = self.helm.as_ref().and_then(|it| it.chart.as_ref());
+        if chart.is_some_and(|it| it.secret_ref.is_some() && it.identity.is_some()) {
+            return Err(FieldError::new("spec.build.helm.chart", ONE_LOGIN.message));
+        }
+        let lacks_key = |it: &Decryption| {
+            it.secret_ref.is_none() && (it.identity.is_none() || it.vault_address.is_some())
+        };
+        if self.decryption.as_ref().is_some_and(lacks_key) {
+            return Err(FieldError::new("spec.build.decryption", SOME_KEY.message));
+        }
         let unclear = |patch: &Patch| patch.patch.is_some() == patch.path.is_some();
         match self.patches.iter().position(unclear) {
             Some(index) => Err(FieldError::new(
@@ -212,6 +228,7 @@ pub struct HelmBuild {
 /// An upstream chart.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [ONE_LOGIN]))]
 pub struct Chart {
     /// A chart repository (`https://`) or a registry path that holds charts (`oci://`).
     pub url: String,
@@ -223,6 +240,9 @@ pub struct Chart {
     /// The Secret that holds the credentials.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
+    /// The identity in a cloud to log in to its registry as instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
     /// Reaches an `oci://` registry over plain HTTP.
     #[serde(default)]
     pub insecure: bool,
@@ -259,7 +279,15 @@ pub struct JsonnetArgument {
 /// The keys that decrypt files.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [SOME_KEY]))]
 pub struct Decryption {
-    /// The Secret whose `*.agekey` keys are tried.
-    pub secret_ref: NameRef,
+    /// The Secret with age keys as `*.agekey`, PGP keys as `*.asc`, or a token as `sops.vault-token`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<NameRef>,
+    /// The identity that asks its cloud's key service.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
+    /// The Vault or OpenBao that the token is for. It goes to no other, whatever a file names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vault_address: Option<ServerUrl>,
 }

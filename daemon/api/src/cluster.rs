@@ -8,12 +8,17 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{
-    FieldError, KeyRef, Label, Name, Resource, ResourceSpec, TargetClusterStatus, Text, rule::Rule,
+    CloudClusterName, FieldError, HttpsUrl, Identity, KeyRef, Label, Name, Provider, Resource,
+    ResourceSpec, TargetClusterStatus, Text, rule::Rule,
 };
 
 const ONE_WAY: Rule = Rule::new(
-    "has(self.kubeconfig) != has(self.inCluster)",
-    "give exactly one of kubeconfig and inCluster",
+    "[has(self.kubeconfig), has(self.inCluster), has(self.cloud), has(self.server)].filter(is_set, is_set).size() == 1",
+    "give exactly one of kubeconfig, inCluster, cloud and server",
+);
+const OWN_CLOUD: Rule = Rule::new(
+    "self.identity.provider == (self.name.startsWith('arn:') ? 'AWS' : self.name.startsWith('/') ? 'Azure' : 'GCP')",
+    "cloud.identity.provider must be the cloud that cloud.name is of",
 );
 const ONE_KUBECONFIG: Rule = Rule::new(
     "has(self.secretRef) != has(self.path)",
@@ -60,8 +65,46 @@ pub enum Access {
     },
     /// The daemon's own cluster and account.
     InCluster,
+    /// The cloud that runs it.
+    Cloud(CloudCluster),
+    /// Its address, and the hub's tokens.
+    Server(TrustingServer),
     /// Nowhere, as the manifest is invalid for this reason. Nothing parses to this.
     Invalid(String),
+}
+
+/// An EKS, GKE or AKS cluster.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [OWN_CLOUD]))]
+pub struct CloudCluster {
+    /// Its ARN, `projects/PROJECT/locations/LOCATION/clusters/NAME`, or its resource id.
+    pub name: CloudClusterName,
+    /// Who looks it up and logs in to it.
+    pub identity: Identity,
+}
+
+impl CloudCluster {
+    fn is_of_its_provider(&self) -> bool {
+        self.name.starts_with(match self.identity.provider {
+            Provider::Aws => "arn:",
+            Provider::Gcp => "projects/",
+            Provider::Azure => "/",
+        })
+    }
+}
+
+/// A cluster that trusts the tokens of the hub's ServiceAccounts.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct TrustingServer {
+    /// Its API server. The tokens have the audience `lockstep:` followed by this.
+    pub address: HttpsUrl,
+    /// Its certificate authority, as PEM. Without one, the system's are trusted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub certificate_authority: Option<String>,
+    /// The ServiceAccount in this namespace of the hub whose token is sent.
+    pub service_account_name: Name,
 }
 
 /// Lets the sets of another namespace use this cluster, as one account.
@@ -130,6 +173,12 @@ struct WireSpec {
     /// namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     in_cluster: Option<InCluster>,
+    /// An EKS, GKE or AKS cluster, by its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cloud: Option<CloudCluster>,
+    /// A cluster that trusts the tokens of the hub's ServiceAccounts, by its address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    server: Option<TrustingServer>,
     /// The namespace of the cluster that holds the inventories. It is created when missing.
     #[serde(default = "default_inventory_namespace")]
     inventory_namespace: Label,
@@ -178,13 +227,15 @@ impl TryFrom<WireSpec> for TargetClusterSpec {
     type Error = &'static str;
 
     fn try_from(wire: WireSpec) -> Result<Self, Self::Error> {
-        let access = match (wire.kubeconfig, wire.in_cluster) {
+        let access = match (wire.kubeconfig, wire.in_cluster, wire.cloud, wire.server) {
             (
                 Some(WireKubeconfig {
                     secret_ref,
                     path,
                     context,
                 }),
+                None,
+                None,
                 None,
             ) => match (secret_ref, path) {
                 (Some(secret_ref), None) => Access::Secret {
@@ -197,7 +248,10 @@ impl TryFrom<WireSpec> for TargetClusterSpec {
                 },
                 _ => return Err(ONE_KUBECONFIG.message),
             },
-            (None, Some(InCluster {})) => Access::InCluster,
+            (None, Some(InCluster {}), None, None) => Access::InCluster,
+            (None, None, Some(cloud), None) if cloud.is_of_its_provider() => Access::Cloud(cloud),
+            (None, None, Some(_), None) => return Err(OWN_CLOUD.message),
+            (None, None, None, Some(server)) => Access::Server(server),
             _ => return Err(ONE_WAY.message),
         };
         Ok(Self {
@@ -214,6 +268,7 @@ impl TryFrom<WireSpec> for TargetClusterSpec {
 impl From<TargetClusterSpec> for WireSpec {
     fn from(spec: TargetClusterSpec) -> Self {
         let in_cluster = (spec.access == Access::InCluster).then_some(InCluster {});
+        let (mut cloud, mut server) = (None, None);
         let kubeconfig = match spec.access {
             Access::Secret {
                 secret_ref,
@@ -231,11 +286,21 @@ impl From<TargetClusterSpec> for WireSpec {
                     context,
                 })
             }
+            Access::Cloud(given) => {
+                cloud = Some(given);
+                None
+            }
+            Access::Server(given) => {
+                server = Some(given);
+                None
+            }
             Access::InCluster | Access::Invalid(_) => None,
         };
         Self {
             kubeconfig,
             in_cluster,
+            cloud,
+            server,
             inventory_namespace: spec.inventory_namespace,
             namespaces: spec.namespaces,
             grants: spec.grants,

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    FieldError, FieldPath, NameRef, Period, Text, UpgradePolicy, Verify, VersionRange, rule::Rule,
+    FieldError, FieldPath, Identity, NameRef, Period, Text, UpgradePolicy, Verify, VersionRange,
+    identity::ONE_LOGIN, rule::Rule,
 };
 
 const FOLLOWED_OR_FIXED: Rule = Rule::new(
@@ -42,7 +43,7 @@ pub struct Image {
 /// Which tag of an image to take, and how to ask for it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [ONE_CHOICE]))]
+#[schemars(extend("x-kubernetes-validations" = [ONE_CHOICE, ONE_LOGIN]))]
 pub struct ImageFollow {
     /// Follows the tag with the highest version in this range, in Helm's syntax.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,7 +67,10 @@ pub struct ImageFollow {
     /// The Secret that holds the credentials, as for a source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
-    /// Takes only images that are signed with one of these keys.
+    /// The identity in a cloud to log in as instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
+    /// Takes only images that one of these keys or identities has signed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verify>,
     /// Reaches the registry over plain HTTP.
@@ -102,6 +106,12 @@ impl Image {
             return Err(FieldError::new(at, FOLLOWED_OR_FIXED.message));
         }
         let at = at.key("follow");
+        if follow.secret_ref.is_some() && follow.identity.is_some() {
+            return Err(FieldError::new(at, ONE_LOGIN.message));
+        }
+        if let Some(Err(why)) = follow.verify.as_ref().map(Verify::check) {
+            return Err(FieldError::new(at.key("verify"), why));
+        }
         match (&follow.semver, &follow.tag, &follow.pattern, follow.order) {
             (Some(_), None, None, None) | (None, Some(_), None, None) => Ok(()),
             (None, None, Some(pattern), Some(_)) => {

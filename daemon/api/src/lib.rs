@@ -15,6 +15,7 @@ mod duration;
 mod field_error;
 mod forge;
 mod generator;
+mod identity;
 mod image;
 mod imported;
 mod notify;
@@ -37,13 +38,14 @@ mod source;
 mod status;
 mod text;
 pub mod trigger;
+mod verify;
 mod view;
 
 pub use action::{ACTIONS, PastAction, Person};
 pub use apply::Apply;
 pub use build::{Build, Chart, Decryption, HelmBuild, Jsonnet, JsonnetArgument, LoadRestrictor};
 pub use check::{Check, PrometheusCheck, WebhookCheck};
-pub use cluster::{Access, Grant, TargetCluster, TargetClusterSpec};
+pub use cluster::{Access, CloudCluster, Grant, TargetCluster, TargetClusterSpec, TrustingServer};
 pub use data::{Data, DataKind, DataStore, LookupError};
 pub use data_ref::{DataRef, ValuesFrom, VarsFrom};
 pub use duration::{Delay, InvalidDuration, Period, Span};
@@ -53,6 +55,7 @@ pub use generator::{
     GeneratorMark, HeldRemoval, Item, MAX_ITEMS, Patterns, PullRequests, SetGenerator,
     SetGeneratorSpec, SetGeneratorStatus, Template,
 };
+pub use identity::{Identity, Provider};
 pub use image::{Image, ImageFollow, TagOrder};
 pub use imported::{Imported, Tool};
 pub use lockstep_model::{CountOrPercent, DeletionPolicy, PrunePolicy};
@@ -80,17 +83,18 @@ pub use set::{
     SYNC_REQUESTED_AT,
 };
 pub use source::{
-    DirectorySource, GitRef, GitSource, HelmSource, OciRef, OciSource, Source, SourceLocation,
-    UpgradePolicy, Verify,
+    BucketSource, DirectorySource, GitRef, GitSource, HelmSource, OciRef, OciSource, Source,
+    SourceLocation, UpgradePolicy,
 };
 pub use status::{
     Aggregated, Condition, ConditionStatus, ConditionType, Phase, Repair, RootSyncSetStatus,
     SourceStatus, TargetClusterStatus, TargetStatus,
 };
 pub use text::{
-    Bound, ChartUrl, CommitHash, GitUrl, InvalidText, Label, Name, OciDigest, OciUrl,
-    RangeTemplate, Text, ValuePath, VersionRange,
+    Bound, BucketUrl, ChartUrl, CloudClusterName, CommitHash, GitUrl, HttpsUrl, InvalidText, Label,
+    Name, OciDigest, OciUrl, RangeTemplate, ServerUrl, Text, ValuePath, VersionRange,
 };
+pub use verify::{Signer, Verify};
 pub use view::{
     ClusterView, DriftEvent, Readiness, ReleaseHealth, ReleaseSummary, ReleaseView, RolloutView,
     SetView, SourceView, TargetView, UndatedCondition, WaveState, WaveTotals, WaveView,

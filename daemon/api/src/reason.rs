@@ -116,7 +116,7 @@ pub enum Reason {
     RevisionNotFound,
     /// The upgrade policy refuses every version in the range.
     UpgradeRefused,
-    /// No trusted key signed the revision.
+    /// No trusted key or identity signed the revision.
     VerificationFailed,
     /// What arrived is not what its digest or size promised.
     DigestMismatch,
@@ -133,6 +133,20 @@ pub enum Reason {
     /// Each image that is followed was found at its last poll.
     ImagesCurrent,
 
+    // Identities and GitHub Apps.
+    /// The identity may not be used in this namespace, or not with this address.
+    IdentityNotAllowed,
+    /// The ServiceAccount, an annotation on it, or the machine's own credentials are missing or malformed.
+    IdentityInvalid,
+    /// The hub refuses the daemon a token for the ServiceAccount.
+    TokenRequestFailed,
+    /// The cloud or GitHub does not take the token in exchange for one of its own.
+    TokenExchangeRefused,
+    /// The identity lacks a permission in its cloud, or what it asks for is not there.
+    AccessDenied,
+    /// The cloud, GitHub or the hub does not answer.
+    ProviderUnavailable,
+
     // Building.
     /// A path names nothing in the source.
     PathNotFound,
@@ -146,6 +160,12 @@ pub enum Reason {
     Unsupported,
     /// An encrypted file could not be decrypted.
     DecryptionFailed,
+    /// An encrypted file names a key server that the identity or the Vault token may not be used with.
+    KeyServerNotAllowed,
+    /// A key service, or the login to it, has refused.
+    KeyAccessDenied,
+    /// A key service, or the login to it, does not answer.
+    KeyServiceUnavailable,
     /// A kustomization cannot be built.
     KustomizeFailed,
     /// A chart cannot be rendered.

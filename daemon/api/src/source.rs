@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ChartUrl, CommitHash, Follow, GitUrl, NameRef, OciDigest, OciUrl, Period, Text, VersionRange,
+    BucketUrl, ChartUrl, CommitHash, Follow, GitUrl, Identity, Label, NameRef, OciDigest, OciUrl,
+    Period, ServerUrl, Text, Verify, VersionRange,
 };
 
 /// Where a set's files come from.
@@ -23,7 +24,9 @@ pub struct Source {
     pub upgrade_policy: UpgradePolicy,
     /// The Secret that holds the credentials.
     pub secret_ref: Option<NameRef>,
-    /// The keys that a revision must be signed with.
+    /// The identity in a cloud to log in as instead.
+    pub identity: Option<Identity>,
+    /// Who must have signed a revision.
     pub verify: Option<Verify>,
     /// The set that chooses the revision, in place of `location`.
     pub follow: Option<Follow>,
@@ -49,7 +52,9 @@ impl Source {
             SourceLocation::Git(git) => matches!(git.reference, GitRef::Semver { .. }),
             SourceLocation::Oci(oci) => matches!(oci.reference, OciRef::Semver(_)),
             SourceLocation::Helm(_) => true,
-            SourceLocation::Directory(_) | SourceLocation::Inherited => false,
+            SourceLocation::Bucket(_)
+            | SourceLocation::Directory(_)
+            | SourceLocation::Inherited => false,
         }
     }
 }
@@ -63,6 +68,8 @@ pub enum SourceLocation {
     Oci(OciSource),
     /// A Helm chart.
     Helm(HelmSource),
+    /// A folder of a bucket.
+    Bucket(BucketSource),
     /// A folder on the daemon's machine.
     Directory(DirectorySource),
     /// That of the set which is followed.
@@ -158,6 +165,20 @@ pub struct HelmSource {
     pub insecure: bool,
 }
 
+/// A folder of a bucket.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BucketSource {
+    /// `s3://BUCKET/FOLDER`, `gs://BUCKET/FOLDER` or `az://ACCOUNT/CONTAINER/FOLDER`. The folder may be left out.
+    pub url: BucketUrl,
+    /// The server, where that is not the cloud's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<ServerUrl>,
+    /// The region of an S3 bucket; by default `us-east-1`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<Label>,
+}
+
 /// A folder on the daemon's machine.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -176,12 +197,4 @@ pub enum UpgradePolicy {
     Enforce,
     /// Always the highest version in the range.
     Ignore,
-}
-
-/// The keys that a revision must be signed with.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Verify {
-    /// The Secret whose `*.pub`, `*.asc` and `*.sshpub` keys are trusted.
-    pub secret_ref: NameRef,
 }

@@ -148,6 +148,34 @@ text! {
 }
 
 text! {
+    /// A folder of a bucket.
+    BucketUrl, max 2048,
+    "of the form s3://BUCKET/FOLDER, gs://BUCKET/FOLDER or az://ACCOUNT/CONTAINER/FOLDER",
+    r"^(s3://|gs://|az://[a-z0-9]+/)[a-zA-Z0-9][-a-zA-Z0-9._]*(/[^\x00-\x1f]*)?$"
+}
+
+text! {
+    /// A server, without a login or a query.
+    ServerUrl, max 2048,
+    "a URL that starts with https:// or http://, without a login or a query",
+    r"^https?://[^\x00-\x20@?#]+$"
+}
+
+text! {
+    /// The same, over TLS.
+    HttpsUrl, max 2048,
+    "a URL that starts with https://, without a login or a query",
+    r"^https://[^\x00-\x20@?#]+$"
+}
+
+text! {
+    /// What a cloud calls one of its clusters.
+    CloudClusterName, max 1024,
+    "the ARN of an EKS cluster, projects/PROJECT/locations/LOCATION/clusters/NAME, or the resource id of an AKS cluster",
+    r"^(arn:aws[-a-z]*:eks:[-a-z0-9]+:[0-9]+:cluster|projects/[-a-z0-9]+/locations/[-a-z0-9]+/clusters|/subscriptions/[-a-fA-F0-9]+/resource[gG]roups/[-a-zA-Z0-9_.()]+/providers/Microsoft\.ContainerService/managedClusters)/[-a-zA-Z0-9_]+$"
+}
+
+text! {
     /// A full git commit hash.
     CommitHash, max 64, "a full commit hash of 40 hexadecimal digits", r"^[0-9a-fA-F]{40}$"
 }

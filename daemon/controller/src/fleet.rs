@@ -118,6 +118,7 @@ impl Tasks {
             status,
             metrics,
             permit,
+            fetcher,
             ..
         } = &self.controller;
         let mut old = std::mem::take(&mut self.clusters);
@@ -125,7 +126,7 @@ impl Tasks {
             let task = ClusterTask::update(
                 old.remove(key),
                 cluster,
-                specs,
+                (specs, fetcher.identities()),
                 status,
                 metrics,
                 permit.as_ref(),

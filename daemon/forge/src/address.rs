@@ -22,26 +22,7 @@ impl std::fmt::Debug for Address {
 impl Address {
     /// That of the repository at `location`, but for the `address` and the `repository` in `secret`.
     pub fn of(kind: ForgeType, location: &SourceLocation, secret: &Data) -> Result<Self> {
-        let invalid = |why: &str| Problem::new(Reason::InvalidCredentials, why);
-        let cloned = match location {
-            SourceLocation::Git(git) => Repository::of(&git.url),
-            _ => None,
-        };
-        let given = |key| Some(String::from_utf8_lossy(secret.get(key)?).trim().to_owned());
-        let api = given("address").or_else(|| Some(cloned.as_ref()?.api(kind)));
-        let path = given("repository").or_else(|| Some(cloned?.path));
-        let (api, path) = api.zip(path).ok_or_else(|| {
-            invalid(
-                "the git URL does not tell the forge; give address and repository in the Secret",
-            )
-        })?;
-        // A missing scheme is not taken for plain HTTP, since a token would travel in the clear.
-        let api = Url::parse(&api)
-            .ok()
-            .filter(|it| matches!(it.scheme(), "http" | "https"));
-        let api = api.ok_or_else(|| {
-            invalid("the Secret's address is no URL: it must begin with https:// or http://")
-        })?;
+        let (api, path) = locate(location, secret, |it| (it.api(kind), it.path))?;
         Ok(Self { kind, api, path })
     }
 
@@ -64,4 +45,34 @@ impl Address {
         };
         self.root(own.into_iter().chain(steps.iter().copied()))
     }
+}
+
+/// The API and the repository's path in it: as `secret` says, or else as `usual` reads them from the git URL.
+pub(crate) fn locate(
+    location: &SourceLocation,
+    secret: &Data,
+    usual: impl FnOnce(Repository) -> (String, String),
+) -> Result<(Url, String)> {
+    let invalid = |why: &str| Problem::new(Reason::InvalidCredentials, why);
+    let (api, path) = match location {
+        SourceLocation::Git(git) => Repository::of(&git.url).map(usual).unzip(),
+        _ => (None, None),
+    };
+    let given = |key| Some(String::from_utf8_lossy(secret.get(key)?).trim().to_owned());
+    let (api, path) = given("address")
+        .or(api)
+        .zip(given("repository").or(path))
+        .ok_or_else(|| {
+            invalid(
+                "the git URL does not tell the forge; give address and repository in the Secret",
+            )
+        })?;
+    // A missing scheme is not taken for plain HTTP, since a token would travel in the clear.
+    let api = Url::parse(&api)
+        .ok()
+        .filter(|it| matches!(it.scheme(), "http" | "https"));
+    let api = api.ok_or_else(|| {
+        invalid("the Secret's address is no URL: it must begin with https:// or http://")
+    })?;
+    Ok((api, path))
 }

@@ -11,6 +11,7 @@ use lockstep_api::{
     DataKind, DataStore, ForgeType, NamespacedName, Problem, Reason, SourceLocation,
 };
 use lockstep_fetch::{Answer, Call, Credentials, Fetcher};
+use lockstep_identity::GitHubApp;
 use serde_json::Value;
 use url::Url;
 
@@ -50,7 +51,7 @@ impl PartialEq for Forge {
 }
 
 impl Forge {
-    /// The forge of the repository at `location`, with the `token` in `secret`. Sends nothing yet.
+    /// The forge of the repository at `location`, with the `token` or the GitHub App in `secret`. Sends nothing yet.
     pub fn new(
         (kind, location): (ForgeType, &SourceLocation),
         (secret, data): (NamespacedName, &DataStore),
@@ -59,14 +60,15 @@ impl Forge {
         let secret = data
             .get(DataKind::Secret, secret)
             .map_err(|it| Problem::caused_by(Reason::SecretNotFound, &it))?;
-        let token = secret
-            .text("token")
-            .map_err(|it| Problem::caused_by(Reason::InvalidCredentials, &it))?;
-        let trust = secret
-            .entries()
-            .filter(|(key, _)| ["ca.crt", "proxy"].contains(key));
-        let credentials =
-            Credentials::from_secret(trust.chain([("bearerToken", token.trim().as_bytes())]));
+        let is_app = GitHubApp::KEYS.iter().any(|key| secret.get(key).is_some());
+        let token = (!is_app).then(|| secret.text("token")).transpose();
+        let token = token.map_err(|it| Problem::caused_by(Reason::InvalidCredentials, &it))?;
+        let is_kept =
+            |key: &&str| ["ca.crt", "proxy"].contains(key) || GitHubApp::KEYS.contains(key);
+        let kept = secret.entries().filter(|(key, _)| is_kept(key));
+        let credentials = Credentials::from_secret(
+            kept.chain(token.map(|it| ("bearerToken", it.trim().as_bytes()))),
+        );
         Ok(Self {
             address: Address::of(kind, location, secret)?,
             credentials: credentials
@@ -115,7 +117,14 @@ impl Forge {
         };
         let answer = async { self.fetcher.call(call()?).await }.await;
         let answer = answer.map_err(|it| {
-            Problem::caused_by(Reason::SourceUnreachable, &it.during("ask the forge"))
+            let reason = match it.kind() {
+                lockstep_fetch::Reason::Identity(step) => step.as_str().parse().ok(),
+                _ => None,
+            };
+            Problem::caused_by(
+                reason.unwrap_or(Reason::SourceUnreachable),
+                &it.during("ask the forge"),
+            )
         })?;
         self.limited_until = pause(&answer).map(|it| Instant::now() + it);
         if self.limited_until.is_some() {

@@ -41,11 +41,7 @@ impl CommitStatus {
             ForgeType::GitHub | ForgeType::Gitea => ("context", "failure", 140),
             ForgeType::GitLab => ("name", "failed", 255),
         };
-        let state = match self.state {
-            CommitState::Pending => "pending",
-            CommitState::Success => "success",
-            CommitState::Failure => failure,
-        };
+        let state = self.state_among(["pending", "success", failure]);
         // GitHub rejects a description with a character of four bytes.
         let description = self
             .description
@@ -55,6 +51,18 @@ impl CommitStatus {
             body["target_url"] = link.as_str().into();
         }
         (address.url(&["statuses", &self.commit]), body)
+    }
+
+    /// Its state in a forge's words.
+    pub(crate) fn state_among(
+        &self,
+        [pending, success, failure]: [&'static str; 3],
+    ) -> &'static str {
+        match self.state {
+            CommitState::Pending => pending,
+            CommitState::Success => success,
+            CommitState::Failure => failure,
+        }
     }
 }
 

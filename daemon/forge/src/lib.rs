@@ -1,4 +1,5 @@
-//! Pull requests, comments and commit statuses at GitHub, GitLab and Gitea.
+//! Pull requests, comments and commit statuses at GitHub, GitLab and Gitea, and commit statuses at
+//! Bitbucket and Azure DevOps.
 
 mod address;
 mod client;
@@ -6,6 +7,7 @@ mod comment;
 mod commit_status;
 mod pull_request;
 mod repository;
+mod status_only;
 
 pub use crate::{
     address::Address,

@@ -7,7 +7,7 @@ use url::Url;
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Repository {
     /// The web address of its forge.
-    origin: Url,
+    pub(crate) origin: Url,
     /// Such as `owner/name`.
     pub(crate) path: String,
 }

@@ -219,13 +219,23 @@ fn problem_of(object: &Object) -> Option<&'static str> {
         Some("Lockstep would replace ${cluster.name}: write $${cluster.name}")
     } else if text.contains("\"configmanagement.gke.io/namespace-selector\"") {
         Some("Lockstep has no namespace selectors: declare the object in each namespace")
-    } else if text.contains("\"sops\":") && lacks_age_key(&object.to_json()["sops"]) {
-        Some("Lockstep decrypts only with age: add an age key with `sops updatekeys`")
+    } else if text.contains("\"sops\":") && needs_key_service(&object.to_json()["sops"]) {
+        Some(
+            "it is encrypted for a key service: give build.decryption an identity, or a vaultAddress",
+        )
     } else {
         None
     }
 }
 
-fn lacks_age_key(sops: &Value) -> bool {
-    sops["mac"].is_string() && items(&sops["age"]).is_empty()
+fn needs_key_service(sops: &Value) -> bool {
+    let lacks_own_key = |group: &Value| {
+        ["age", "pgp"]
+            .iter()
+            .all(|kind| items(&group[kind]).is_empty())
+    };
+    match items(&sops["key_groups"]) {
+        [] => sops["mac"].is_string() && lacks_own_key(sops),
+        groups => groups.iter().any(lacks_own_key),
+    }
 }

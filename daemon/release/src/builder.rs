@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use lockstep_api::{DataStore, Plan, Problem, Reason};
 use lockstep_fetch::{Fetcher, Snapshot, Source};
+use lockstep_identity::Identities;
 use lockstep_sync::{Cluster, ShortDigest};
 
 use crate::{
@@ -95,6 +96,11 @@ impl ReleaseBuilder {
             objects: ObjectBuilder::new(fetcher.clone(), options),
             fetcher,
         }
+    }
+
+    /// What gives identities their tokens.
+    pub fn identities(&self) -> &Identities {
+        self.fetcher.identities()
     }
 
     /// A clone for code that is not trusted. It reaches only the hosts of these sources.

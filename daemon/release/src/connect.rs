@@ -1,14 +1,14 @@
 //! A set and a cluster in the terms of the `sync` crate.
 
 use lockstep_api::{NamespacedName, TargetClusterSpec};
-use lockstep_sync::{ClusterOptions, SetId};
+use lockstep_sync::{ClusterOptions, Endpoint, SetId};
 
-/// How to work with the cluster of `spec`, which `config` reaches.
-pub fn cluster_options(spec: &TargetClusterSpec, config: kube::Config) -> ClusterOptions {
+/// How to work with the cluster of `spec`, which `endpoint` reaches.
+pub fn cluster_options(spec: &TargetClusterSpec, endpoint: Endpoint) -> ClusterOptions {
     ClusterOptions {
         inventory_namespace: spec.inventory_namespace.to_string(),
         namespaces: spec.namespaces.iter().map(ToString::to_string).collect(),
-        ..ClusterOptions::new(config)
+        ..ClusterOptions::new(endpoint)
     }
 }
 

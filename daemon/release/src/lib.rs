@@ -11,6 +11,7 @@ mod builder;
 mod charts;
 mod concealed;
 mod connect;
+mod decryption;
 mod deploy;
 mod error;
 mod objects;
@@ -24,6 +25,7 @@ pub use build_spec::{BuildSpec, ClusterVariables};
 pub use builder::{BuildEnvironment, BuiltRelease, ReleaseBuilder, release_id};
 pub use charts::{HelmRelease, TargetRenderer};
 pub use connect::{cluster_options, set_id};
+pub use decryption::{VAULT_TOKEN, decryption_keys};
 pub use deploy::{
     AppliedBuilds, Comparison, DeletionPlans, DeployListener, DeployOptions, Deployed, Deployer,
     HealthVerdict, HealthWait,

@@ -5,10 +5,11 @@ use lockstep_api::{Problem, Reason};
 /// A function from a lower crate's kinds of failure to the reasons of the same names. It does not
 /// compile while that crate has a kind that the API does not list.
 macro_rules! same_names {
-    ($function:ident: $kinds:ty => $($name:ident),+) => {
+    ($function:ident: $kinds:ty => $($name:ident),+ $(; $other:pat => $reason:expr)?) => {
         pub(crate) fn $function(kind: $kinds) -> Reason {
             match kind {
                 $(<$kinds>::$name => Reason::$name,)+
+                $($other => $reason,)?
             }
         }
     };
@@ -19,14 +20,22 @@ same_names! {
     InvalidSource, InvalidCredentials, SourceNotAllowed, SourceUnreachable, SourceTimeout,
     RateLimited, AuthenticationFailed, UntrustedServer, TlsUnavailable, SourceNotFound,
     RevisionNotFound, UpgradeRefused, VerificationFailed, DigestMismatch, InvalidContent,
-    UnsafePath, SourceTooLarge, SourceUnsettled, LocalFailure
+    UnsafePath, SourceTooLarge, SourceUnsettled, LocalFailure;
+    lockstep_fetch::Reason::Identity(step) => of_identity(step)
+}
+
+same_names! {
+    of_identity: lockstep_identity::Reason =>
+    IdentityNotAllowed, IdentityInvalid, TokenRequestFailed, TokenExchangeRefused, AccessDenied,
+    ProviderUnavailable
 }
 
 same_names! {
     of_render: lockstep_render::Reason =>
     PathNotFound, InvalidPath, ReadFailed, InvalidManifest, Unsupported, DecryptionFailed,
     KustomizeFailed, HelmFailed, JsonnetFailed, HelmNotFound, FunctionFailed, FunctionRunnerUnavailable,
-    FetchFailed, UnknownVariable, InvalidVariable
+    FetchFailed, UnknownVariable, InvalidVariable, KeyServerNotAllowed, KeyAccessDenied,
+    KeyServiceUnavailable
 }
 
 same_names! {

@@ -4,7 +4,10 @@ use lockstep_api::{
     self as api, Data, DataStore, GitRef, Image, ImageFollow, LookupError, NameRef, NamespacedName,
     OciRef, Problem, Reason, SourceLocation, TagOrder, UpgradePolicy,
 };
-use lockstep_fetch::{self as fetch, Credentials, Request, TagPattern, TagRange, TrustedKeys};
+use lockstep_fetch::{
+    self as fetch, Credentials, Request, Signer, TagPattern, TagRange, TrustedKeys,
+};
+use lockstep_identity::{Identity, Provider};
 use lockstep_model::ResolvedImage;
 
 use crate::reasons;
@@ -48,7 +51,11 @@ impl Error {
 /// The request for a set in `namespace`. It differs when one of its Secrets has changed, which is
 /// how credentials rotate. The caller adds the installed version.
 pub fn request(namespace: &str, source: &api::Source, data: &DataStore) -> Result<Request, Error> {
-    let access = (source.secret_ref.as_ref(), source.verify.as_ref());
+    let access = (
+        source.secret_ref.as_ref(),
+        source.identity.as_ref(),
+        source.verify.as_ref(),
+    );
     Ok(Request {
         interval: source.interval.get(),
         upgrade_policy: upgrade_policy(source.upgrade_policy),
@@ -75,7 +82,11 @@ pub fn image_request(
         reference,
         insecure: follow.insecure,
     };
-    let access = (follow.secret_ref.as_ref(), follow.verify.as_ref());
+    let access = (
+        follow.secret_ref.as_ref(),
+        follow.identity.as_ref(),
+        follow.verify.as_ref(),
+    );
     Ok(Request {
         interval: follow.interval.unwrap_or(set.spec.source.interval).get(),
         upgrade_policy: upgrade_policy(follow.upgrade_policy),
@@ -95,20 +106,57 @@ pub fn resolved_image(image: &Image, snapshot: &fetch::Snapshot) -> ResolvedImag
 
 fn with_secrets(
     source: fetch::Source,
-    (login, verify): (Option<&NameRef>, Option<&api::Verify>),
+    (secret, identity, verify): (
+        Option<&NameRef>,
+        Option<&api::Identity>,
+        Option<&api::Verify>,
+    ),
     namespace: &str,
     data: &DataStore,
 ) -> Result<Request, Error> {
     let keys = |verify: &api::Verify| {
-        read(namespace, &verify.secret_ref, data, |secret| {
-            TrustedKeys::from_secret(secret.entries())
-        })
+        let signer = |it: &api::Signer| Signer {
+            issuer: it.issuer.to_string(),
+            subject: it.subject.to_string(),
+        };
+        let signers = verify.identities.iter().map(signer).collect();
+        match &verify.secret_ref {
+            Some(name) => read(namespace, name, data, |secret| {
+                TrustedKeys::with_signers(signers, secret.entries())
+            }),
+            None => Ok(TrustedKeys::with_signers::<&str, &[u8]>(signers, [])?),
+        }
     };
     Ok(Request {
-        credentials: credentials(namespace, login, data)?,
+        credentials: login(namespace, (secret, identity), data)?,
         verify: verify.map(keys).transpose()?,
         ..Request::new(source)
     })
+}
+
+/// The credentials of an object in `namespace` that names a Secret, an identity or neither.
+pub(crate) fn login(
+    namespace: &str,
+    (secret, named): (Option<&NameRef>, Option<&api::Identity>),
+    data: &DataStore,
+) -> Result<Credentials, Error> {
+    match named {
+        Some(named) => Ok(Credentials::of_identity(identity(namespace, named))),
+        None => credentials(namespace, secret, data),
+    }
+}
+
+/// The identity that an object in `namespace` names.
+pub fn identity(namespace: &str, named: &api::Identity) -> Identity {
+    Identity {
+        provider: match named.provider {
+            api::Provider::Aws => Provider::Aws,
+            api::Provider::Gcp => Provider::Gcp,
+            api::Provider::Azure => Provider::Azure,
+        },
+        namespace: namespace.to_owned(),
+        service_account: named.service_account_name.clone().map(String::from),
+    }
 }
 
 fn upgrade_policy(policy: UpgradePolicy) -> fetch::UpgradePolicy {
@@ -170,6 +218,11 @@ fn location(location: &SourceLocation) -> Result<fetch::Source, Error> {
                 .unwrap_or_default(),
             insecure: chart.insecure,
         },
+        SourceLocation::Bucket(it) => fetch::Source::Bucket(fetch::Bucket::new(
+            &it.url,
+            it.endpoint.as_deref(),
+            it.region.as_deref(),
+        )?),
         SourceLocation::Directory(directory) => fetch::Source::Directory {
             path: directory.path.clone(),
         },

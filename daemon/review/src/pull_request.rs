@@ -168,13 +168,13 @@ impl<'a> Pass<'a> {
     async fn connect(&mut self, selected: &[SelectedCluster<'_>]) {
         for SelectedCluster { cluster, .. } in selected {
             if !self.clusters.contains_key(&cluster.key()) {
-                let config = async {
+                let endpoint = async {
                     lockstep_specs::connection(cluster, self.specs)?
-                        .config()
+                        .endpoint(self.tools.fetcher.identities())
                         .await
                 }
                 .await;
-                let client = config.map(|it| Cluster::new(cluster_options(&cluster.spec, it)));
+                let client = endpoint.map(|it| Cluster::new(cluster_options(&cluster.spec, it)));
                 // The cause is in the cluster's status, and may name a file or a program.
                 let unreachable = |_| {
                     BuildError::new(

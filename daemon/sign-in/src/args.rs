@@ -27,6 +27,10 @@ pub struct OidcArgs {
     #[arg(long, value_name = "FILE")]
     pub(crate) oidc_client_secret_file: Option<PathBuf>,
 
+    /// A certificate authority to trust for the provider, beside the system's
+    #[arg(long, value_name = "FILE")]
+    pub(crate) oidc_ca_file: Option<PathBuf>,
+
     /// A scope to ask for beside openid, email, profile and, where the provider has it, groups; may be repeated
     #[arg(long, value_name = "SCOPE")]
     pub(crate) oidc_scope: Vec<String>,

@@ -72,7 +72,16 @@ impl Provider {
         callback: String,
         is_on_hub: bool,
     ) -> Result<Self, SignInError> {
-        let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        if let Some(file) = &args.oidc_ca_file {
+            let step = "read --oidc-ca-file";
+            let pem = tokio::fs::read(file)
+                .await
+                .map_err(SignInError::during(step))?;
+            http = http.tls_certs_merge(
+                reqwest::Certificate::from_pem_bundle(&pem).map_err(SignInError::during(step))?,
+            );
+        }
         let provider = Self {
             issuer,
             client_id: ClientId::new(args.oidc_client_id.clone().unwrap_or_default()),

@@ -8,10 +8,13 @@ use std::{
 
 use kube::config::{InClusterError, Kubeconfig};
 use lockstep_api::{Access, KeyRef, LookupError, Reason, TargetCluster};
-use lockstep_transport::{ClientEnvironment, InvalidKubeconfig, client_config};
+use lockstep_identity::Identities;
+use lockstep_transport::{ClientEnvironment, Endpoint, InvalidKubeconfig, client_config};
 
 use crate::{
-    KubeconfigText, OwnCluster, RuleViolation, Rules, Specs, argo_cluster, blocking::off_thread,
+    KubeconfigText, OwnCluster, RuleViolation, Rules, Specs, argo_cluster,
+    blocking::off_thread,
+    issued_login::{IssuedAccess, IssuedLogins},
 };
 
 /// The keys that Cluster API, Flux and most other tools keep a kubeconfig under.
@@ -25,6 +28,7 @@ pub struct Connection(ConnectionMethod);
 enum ConnectionMethod {
     /// The pod's own account, or what stands in for it.
     InCluster(Option<OwnCluster>),
+    Issued(IssuedAccess),
     Kubeconfig {
         text: KubeconfigText,
         context: Option<String>,
@@ -89,7 +93,15 @@ impl ConnectionError {
 /// How to reach `cluster`, as `specs` has it. Reads nothing from disk.
 pub fn connection(cluster: &TargetCluster, specs: &Specs) -> Result<Connection, ConnectionError> {
     specs.rules.check_cluster(cluster)?;
+    let namespace = &cluster.metadata.namespace;
+    let issued = |access| Ok(Connection(ConnectionMethod::Issued(access)));
     let (text, context, folder) = match &cluster.spec.access {
+        Access::Cloud(cloud) => {
+            return issued(IssuedAccess::Cloud(namespace.clone(), cloud.clone()));
+        }
+        Access::Server(server) => {
+            return issued(IssuedAccess::Server(namespace.clone(), server.clone()));
+        }
         Access::Invalid(why) => return Err(ConnectionError::Invalid(why.clone())),
         Access::InCluster => {
             return Ok(Connection(ConnectionMethod::InCluster(
@@ -99,11 +111,7 @@ pub fn connection(cluster: &TargetCluster, specs: &Specs) -> Result<Connection, 
         Access::Secret {
             secret_ref,
             context,
-        } => (
-            in_secret(specs, &cluster.metadata.namespace, secret_ref)?,
-            context,
-            None,
-        ),
+        } => (in_secret(specs, namespace, secret_ref)?, context, None),
         Access::File { path, context } => {
             let read = specs.kubeconfig_files.get(path).cloned();
             let text = read
@@ -150,17 +158,26 @@ impl Connection {
         choose_context(&parse(text)?, context.as_deref(), folder.is_some()).map(drop)
     }
 
-    /// The configuration for a client. Reads the files that the kubeconfig names.
-    pub async fn config(&self) -> Result<kube::Config, ConnectionError> {
-        let connection = self.clone();
-        off_thread(move || connection.load()).await
+    /// What a client is made from. Reads the files that the kubeconfig names, and sends nothing.
+    pub async fn endpoint(&self, identities: &Identities) -> Result<Endpoint, ConnectionError> {
+        let (connection, identities) = (self.clone(), identities.clone());
+        off_thread(move || connection.load(identities)).await
     }
 
-    fn load(&self) -> Result<kube::Config, ConnectionError> {
+    fn load(&self, identities: Identities) -> Result<Endpoint, ConnectionError> {
         let (text, context, folder, rules) = match &self.0 {
-            ConnectionMethod::InCluster(Some(own)) => return Ok(kube::Config::clone(&own.0)),
+            ConnectionMethod::InCluster(Some(own)) => return Ok(kube::Config::clone(&own.0).into()),
+            ConnectionMethod::Issued(access) => {
+                let access = access.clone();
+                return Ok(Endpoint::Issued(Arc::new(IssuedLogins {
+                    access,
+                    identities,
+                })));
+            }
             ConnectionMethod::InCluster(None) => {
-                return kube::Config::incluster().map_err(ConnectionError::NotInCluster);
+                return kube::Config::incluster()
+                    .map(Endpoint::from)
+                    .map_err(ConnectionError::NotInCluster);
             }
             ConnectionMethod::Kubeconfig {
                 text,
@@ -180,6 +197,7 @@ impl Connection {
             context.as_deref(),
             &ClientEnvironment::unattended(),
         )
+        .map(Endpoint::from)
         .map_err(ConnectionError::Unusable)
     }
 }
@@ -270,9 +288,17 @@ current-context: eu
             folder: folder.map(Path::to_owned),
             rules: Arc::default(),
         });
-        let loaded = connection.load().map_err(|error| error.to_string());
+        let loaded = connection
+            .load(Identities::default())
+            .map_err(|error| error.to_string());
         assert_eq!(connection.check().is_ok(), loaded.is_ok());
-        loaded.map(|config| config.cluster_url.port_u16().unwrap())
+        loaded.map(|it| {
+            it.to_string()
+                .parse::<http::Uri>()
+                .unwrap()
+                .port_u16()
+                .unwrap()
+        })
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod edit;
 mod field;
 mod folder;
 pub mod hub;
+mod issued_login;
 mod kubeconfig;
 pub mod references;
 mod rules;

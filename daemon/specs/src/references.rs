@@ -13,16 +13,22 @@ pub fn of_set(set: &RootSyncSet) -> Vec<Reference> {
     let helm = build.helm.as_ref();
     let secrets = [
         source.secret_ref.as_ref(),
-        source.verify.as_ref().map(|verify| &verify.secret_ref),
+        source
+            .verify
+            .as_ref()
+            .and_then(|verify| verify.secret_ref.as_ref()),
         set.spec.review.as_ref().map(|it| &it.secret_ref),
-        build.decryption.as_ref().map(|keys| &keys.secret_ref),
+        build
+            .decryption
+            .as_ref()
+            .and_then(|keys| keys.secret_ref.as_ref()),
         helm.and_then(|helm| helm.chart.as_ref()?.secret_ref.as_ref()),
     ];
     let receivers = set.spec.notify.iter().map(|notify| &notify.secret_ref);
     let images = build.followed_images().flat_map(|(_, follow)| {
         [
             follow.secret_ref.as_ref(),
-            follow.verify.as_ref().map(|it| &it.secret_ref),
+            follow.verify.as_ref().and_then(|it| it.secret_ref.as_ref()),
         ]
     });
     let checks = set.spec.rollout.waves.iter().flat_map(|wave| &wave.checks);
@@ -52,7 +58,7 @@ pub fn of_generator(generator: &SetGenerator) -> impl Iterator<Item = Reference>
     let source = generator.spec.source.as_ref();
     let secrets = [
         source.and_then(|it| it.secret_ref.as_ref()),
-        source.and_then(|it| Some(&it.verify.as_ref()?.secret_ref)),
+        source.and_then(|it| it.verify.as_ref()?.secret_ref.as_ref()),
         generator
             .spec
             .pull_requests

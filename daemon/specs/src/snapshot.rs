@@ -89,11 +89,10 @@ impl Specs {
                 ..source.clone()
             };
         }
-        if let (Some(_), SourceLocation::Directory(_)) =
+        if let (Some(_), SourceLocation::Bucket(_) | SourceLocation::Directory(_)) =
             (&set.spec.source.follow, &set.spec.source.location)
         {
-            let message =
-                "source.follow needs earlier revisions, and a Directory source keeps none";
+            let message = "source.follow needs earlier revisions, and a Bucket or a Directory source keeps none";
             return Err(Problem::new(Reason::InvalidSpec, message));
         }
         Ok(set)

@@ -1,6 +1,7 @@
 //! What the specs on a hub, which others write, may use of this machine.
 
 use lockstep_fetch::{Fetcher, Options};
+use lockstep_identity::Identities;
 use lockstep_specs::SpecRestrictions;
 
 use super::input::CacheArgs;
@@ -37,9 +38,10 @@ impl AllowArgs {
     }
 
     /// A fetcher that uses none of this user's credentials.
-    pub fn fetcher(&self, cache: &CacheArgs) -> Fetcher {
+    pub fn fetcher(&self, cache: &CacheArgs, identities: Identities) -> Fetcher {
         Fetcher::new(Options {
             local_sources: self.local_files,
+            identities,
             ..Options::for_tenants(cache.dir())
         })
     }

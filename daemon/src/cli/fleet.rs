@@ -9,7 +9,7 @@ use lockstep_import::Live;
 use lockstep_release::{cluster_options, source};
 use lockstep_review::diff::Inputs;
 use lockstep_specs::{ConfigFolder, Rules, SelectedCluster, SpecLocation, Specs, hub::Hub};
-use lockstep_sync::{Cluster, SetId};
+use lockstep_sync::{Cluster, Endpoint, SetId};
 
 use super::{
     Error, allow::AllowArgs, direct::SetName, input::SourceArgs, kube::KubeArgs, reports::choose,
@@ -66,8 +66,8 @@ impl Fleet {
         let hub = Hub::new(config.clone());
         Ok(Self {
             specs: hub.specs_of(&key, &rules).await?.unwrap_or_default(),
+            fetcher: allow.fetcher(&source.cache, hub.identities(None)),
             key,
-            fetcher: allow.fetcher(&source.cache),
             location: SpecLocation::Hub(hub),
             hub: Some(config),
         })
@@ -155,12 +155,12 @@ impl Fleet {
         })
     }
 
-    async fn config(&self, cluster: &TargetCluster) -> Result<kube::Config, Error> {
+    async fn endpoint(&self, cluster: &TargetCluster) -> Result<Endpoint, Error> {
         Ok(match (&cluster.spec.access, &self.hub) {
-            (Access::InCluster, Some(hub)) => hub.clone(),
+            (Access::InCluster, Some(hub)) => hub.clone().into(),
             _ => {
                 lockstep_specs::connection(cluster, &self.specs)?
-                    .config()
+                    .endpoint(self.fetcher.identities())
                     .await?
             }
         })
@@ -169,13 +169,13 @@ impl Fleet {
     pub async fn connect(&self, cluster: &TargetCluster) -> Result<Cluster, Error> {
         Ok(Cluster::new(cluster_options(
             &cluster.spec,
-            self.config(cluster).await?,
+            self.endpoint(cluster).await?,
         )))
     }
 
     /// The cluster as an import reads it, with the other tools' objects.
     pub async fn live(&self, cluster: &TargetCluster) -> Result<Live, Error> {
-        let client = lockstep_transport::kube_client(self.config(cluster).await?);
+        let client = lockstep_transport::kube_client(self.endpoint(cluster).await?);
         Ok(Live::connect(client).await?)
     }
 }

@@ -163,7 +163,7 @@ impl StatusStore {
     /// Notes that a configuration has been taken up, and what was wrong with a newer one.
     pub fn publish_loaded(&self, problems: Vec<String>) {
         self.0.send_modify(|views| {
-            (views.loaded, views.knows_fleet, views.problems) = (true, true, problems)
+            (views.loaded, views.knows_fleet, views.problems) = (true, true, problems);
         });
     }
 

@@ -21,9 +21,11 @@
 mod background;
 mod browser;
 pub mod chaos;
+mod clouds;
 mod cluster;
 pub mod compare;
 mod daemon;
+mod deno;
 mod git;
 mod gitea;
 mod helm_twin;
@@ -36,6 +38,8 @@ mod prometheus;
 mod registry;
 mod scenario;
 mod scratch;
+mod seaweed;
+mod sigstore;
 pub mod soak;
 mod ssh;
 mod ssh_key;
@@ -43,10 +47,12 @@ mod tls;
 mod tool;
 mod traffic;
 mod tunnel;
+mod vault;
 mod wait;
 mod watchdog;
 
 pub use browser::Browser;
+pub use clouds::Clouds;
 pub use cluster::{
     Account, Audit, Call, Cluster, ClusterOptions, Kubelet, Reply, Request, Requests,
 };
@@ -62,10 +68,13 @@ pub use prometheus::Prometheus;
 pub use registry::Registry;
 pub use reqwest::Method;
 pub use scratch::{Folder, unique};
+pub use seaweed::Seaweed;
+pub use sigstore::Sigstore;
 pub use ssh::SshServer;
 pub use ssh_key::SshKey;
 pub use tls::{Authority, Identity};
 pub use tool::{Output, Run, built, tool};
 pub use traffic::Traffic;
 pub use tunnel::Tunnel;
+pub use vault::Vault;
 pub use wait::{DEADLINE, Observation, eventually};

@@ -1,10 +1,6 @@
 //! A real OpenID provider: the npm package `oidc-provider`, as `scripts/oidc-provider.ts` sets it up.
 
-use crate::{Folder, Launch, Port, Process, Run, http, http_get, unique};
-
-const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/oidc-provider.ts");
-/// Where `make tools` puts its packages.
-const PACKAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools/deno");
+use crate::{Folder, Launch, Port, Process, deno, http, http_get, unique};
 
 /// A running provider with one client, for one dashboard. It is killed when dropped.
 ///
@@ -23,22 +19,12 @@ impl OidcProvider {
     pub async fn start(dashboard: &str) -> Self {
         let (port, folder, secret) = (Port::claim(), Folder::create(), unique("client-secret"));
         folder.write("secret", format!("{secret}\n"));
-        let process = Run::tool("deno")
-            .args([
-                "run",
-                "--cached-only",
-                "--frozen",
-                "--allow-env",
-                "--allow-net=127.0.0.1",
-                SCRIPT,
-            ])
+        let process = deno::script("oidc-provider.ts")
             .args([
                 port.number().to_string(),
                 format!("{dashboard}/sign-in/callback"),
                 secret,
             ])
-            .env("DENO_DIR", PACKAGES)
-            .env("DENO_NO_UPDATE_CHECK", "1")
             .spawn();
         let serving = process
             .serving(http::CLIENT.get(format!("http://{port}/jwks")))

@@ -44,7 +44,11 @@ impl Authority {
 
     /// Issues a certificate for `127.0.0.1` and `localhost`, good for a server or a client.
     pub fn issue(&self) -> Identity {
-        let names = ["127.0.0.1", "localhost"].map(String::from);
+        self.issue_for(&["127.0.0.1", "localhost"])
+    }
+
+    pub(crate) fn issue_for(&self, names: &[&str]) -> Identity {
+        let names: Vec<_> = names.iter().map(ToString::to_string).collect();
         let mut params = CertificateParams::new(names).expect("the names are valid");
         params.extended_key_usages = vec![
             ExtendedKeyUsagePurpose::ServerAuth,

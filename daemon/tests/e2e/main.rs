@@ -11,6 +11,7 @@ mod drift;
 mod economy;
 mod following;
 mod generators;
+mod github_app;
 mod harness;
 mod health;
 mod helm;

@@ -86,7 +86,12 @@ impl Rig {
             observer: Some(Arc::new(move |verb, code| {
                 assert_ne!((verb, code), fatal, "on purpose");
             })),
-            ..ClusterOptions::new(connection.config().await.expect("that is valid"))
+            ..ClusterOptions::new(
+                connection
+                    .endpoint(&lockstep_identity::Identities::default())
+                    .await
+                    .expect("that is valid"),
+            )
         });
         let cache = Folder::create();
         let fetcher = Fetcher::new(Options::for_tenants(cache.path()));

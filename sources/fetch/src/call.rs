@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use lockstep_identity::Identities;
 
 use crate::{
     Credentials, Reason, Result,
@@ -77,8 +78,9 @@ impl Call {
         Ok(self)
     }
 
-    pub(crate) fn send(self, client: &HttpClient) -> Result<Answer> {
-        let login = self.credentials.login(self.url.login.as_ref());
+    pub(crate) fn send(self, client: &HttpClient, identities: &Identities) -> Result<Answer> {
+        let issued = self.credentials.issuer(identities).for_api(&self.url.url)?;
+        let login = issued.or_else(|| self.credentials.login(self.url.login.as_ref()));
         let request = HttpRequest {
             method: self.method,
             url: self.url.url,
@@ -86,6 +88,14 @@ impl Call {
             body: self.body,
         };
         let response = client.send(&request, login.as_ref())?;
+        if let Some(app) = self
+            .credentials
+            .app
+            .as_ref()
+            .filter(|_| response.is_auth_failure())
+        {
+            identities.doubt_app(app);
+        }
         Ok(Answer {
             status: response.status(),
             headers: response.headers().clone(),

@@ -43,6 +43,8 @@ pub enum Reason {
     SourceUnsettled,
     /// This machine's disk or a program on it failed.
     LocalFailure,
+    /// An identity or a GitHub App has got no token.
+    Identity(lockstep_identity::Reason),
 }
 
 impl Reason {
@@ -68,6 +70,7 @@ impl Reason {
             Self::SourceTooLarge => "SourceTooLarge",
             Self::SourceUnsettled => "SourceUnsettled",
             Self::LocalFailure => "LocalFailure",
+            Self::Identity(step) => step.as_str(),
         }
     }
 
@@ -81,7 +84,7 @@ impl Reason {
                 | Self::DigestMismatch
                 | Self::SourceUnsettled
                 | Self::LocalFailure
-        )
+        ) || matches!(self, Self::Identity(step) if step.is_outage())
     }
 
     pub(crate) fn because(self, message: impl Into<String>) -> Error {
@@ -154,6 +157,12 @@ impl Error {
     /// For `map_err` on this machine's own files and programs.
     pub(crate) fn local(action: impl fmt::Display) -> impl FnOnce(io::Error) -> Self {
         move |error| Reason::LocalFailure.caused_by(&error).during(action)
+    }
+}
+
+impl From<lockstep_identity::Error> for Error {
+    fn from(error: lockstep_identity::Error) -> Self {
+        Reason::Identity(error.reason()).caused_by(&error)
     }
 }
 

@@ -6,6 +6,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use lockstep_identity::Identities;
 use parking_lot::Mutex;
 
 use crate::{
@@ -49,6 +50,11 @@ impl Fetcher {
             distant_submodules: false,
             ..Options::clone(&self.options)
         })
+    }
+
+    /// What gives identities their tokens, for sources and for all else.
+    pub fn identities(&self) -> &Identities {
+        &self.options.identities
     }
 
     /// Follows a source until the subscription and its clones are dropped.
@@ -137,10 +143,10 @@ impl Fetcher {
 
     /// Makes one request to a web API, on a thread of its own as a poll is.
     pub async fn call(&self, call: Call) -> Result<Answer> {
-        let clients = Arc::clone(&self.clients);
+        let (clients, identities) = (Arc::clone(&self.clients), self.identities().clone());
         on_thread(move || {
             let client = clients.get_for_call(&call.credentials)?;
-            call.send(&client)
+            call.send(&client, &identities)
         })
         .await
     }

@@ -1,12 +1,13 @@
 //! Turns a URL into a file tree.
 //!
-//! A [`Request`] names a git repository, an OCI artifact, an image, a Helm chart or a directory. A
+//! A [`Request`] names a git repository, an OCI artifact, an image, a Helm chart, a bucket or a directory. A
 //! [`Fetcher`] gives its [`Snapshot`] once, or a [`Subscription`] that follows it.
 //!
 //! All requests for one remote with the same credentials share a poller. A poll is plain blocking
 //! code on a thread of its own, so a remote that hangs holds up nothing else.
 
 mod archive;
+mod bucket;
 mod cache;
 mod call;
 mod directory;
@@ -17,6 +18,7 @@ mod git;
 mod gitmodules;
 mod helm;
 mod http;
+mod issued;
 mod limited_reader;
 mod oci;
 mod options;
@@ -41,10 +43,10 @@ pub use crate::{
     options::{Limits, Options},
     poll::{PollStats, SourceState, Subscription},
     request::{
-        ChartUrl, CommitId, Credentials, Digest, FileUrl, GitRef, GitUrl, OciRef, OciTag, OciUrl,
-        RepositoryId, Request, Source, redact_url,
+        Bucket, ChartUrl, CommitId, Credentials, Digest, FileUrl, GitRef, GitUrl, OciRef, OciTag,
+        OciUrl, RepositoryId, Request, Source, redact_url,
     },
-    signature::TrustedKeys,
+    signature::{Signer, TrustedKeys},
     snapshot::{Commit, CommitLog, Revision, Snapshot},
     tag_pattern::TagPattern,
     tree::{ContentId, Entry, Tree, TreeError},

@@ -2,6 +2,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use lockstep_identity::Identities;
+
 const MIB: u64 = 1 << 20;
 
 /// The settings of a [`Fetcher`](crate::Fetcher).
@@ -16,6 +18,8 @@ pub struct Options {
     pub local_sources: bool,
     /// Whether a submodule's own submodules may be on other hosts than it is.
     pub distant_submodules: bool,
+    /// What gives identities and GitHub Apps their tokens.
+    pub identities: Identities,
     /// What is refused as too large or too slow.
     pub limits: Limits,
 }
@@ -26,6 +30,7 @@ impl Options {
         Self {
             user_credentials: true,
             local_sources: true,
+            identities: Identities::of_user(),
             ..Self::for_tenants(cache_dir)
         }
     }
@@ -37,6 +42,7 @@ impl Options {
             user_credentials: false,
             local_sources: false,
             distant_submodules: true,
+            identities: Identities::default(),
             limits: Limits::default(),
         }
     }

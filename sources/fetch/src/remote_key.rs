@@ -6,8 +6,15 @@ use tokio::sync::Notify;
 
 use crate::{
     ChartUrl, Credentials, GitRef, OciRef, OciUrl, Options, Reason, Request, Result, Source,
-    VersionRange, cache::Cache, directory::Directory, file::WebFile, git, helm, http::ClientPool,
-    oci, remote::Remote, request::ChartLocation,
+    VersionRange, bucket,
+    cache::Cache,
+    directory::Directory,
+    file::WebFile,
+    git, helm,
+    http::ClientPool,
+    oci,
+    remote::Remote,
+    request::{ChartLocation, GitLocation},
 };
 
 /// Requests with equal keys share a poller. Nothing is shared between different credentials, or a
@@ -38,7 +45,7 @@ impl RemoteKey {
                     name.clear();
                 }
             }
-            Source::File { .. } | Source::Directory { .. } => {}
+            Source::Bucket(_) | Source::File { .. } | Source::Directory { .. } => {}
         }
         Self {
             source,
@@ -83,6 +90,9 @@ impl RemoteKey {
                 url: ChartUrl(ChartLocation::Index(url)),
                 ..
             } => Box::new(helm::Repository::new(url, credentials, clients, options)?),
+            Source::Bucket(at) => {
+                Box::new(bucket::Folder::new(at, credentials, &clients, options)?)
+            }
             Source::File { url } => Box::new(WebFile::new(url, clients.get(&credentials)?)),
             Source::Directory { path } => Box::new(Directory::new(path, options, Arc::clone(wake))),
         })
@@ -92,6 +102,20 @@ impl RemoteKey {
         if self.source.is_local() && !options.local_sources {
             return Err(Reason::SourceNotAllowed
                 .because("sources on the daemon's own disk are switched off"));
+        }
+        let is_git_over_http = matches!(&self.source, Source::Git { url, .. } if matches!(url.0, GitLocation::Http(_)));
+        if self.credentials.app.is_some() && !is_git_over_http {
+            return Err(Reason::InvalidCredentials
+                .because("a GitHub App works only with the https:// URL of a git repository"));
+        }
+        let takes_identity = match &self.source {
+            Source::Oci { .. } | Source::Image { .. } | Source::Bucket(_) => true,
+            Source::Helm { url, .. } => matches!(url.0, ChartLocation::Registry(_)),
+            _ => is_git_over_http,
+        };
+        if self.credentials.identity.is_some() && !takes_identity {
+            return Err(Reason::InvalidSource
+                .because("identity works only for oci:// sources, buckets and git over https://"));
         }
         if self.unverifiable {
             return Err(

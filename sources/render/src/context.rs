@@ -125,6 +125,7 @@ impl<'a> Context<'a> {
     pub(crate) fn plaintext(&self, files: &Files, path: &TreePath) -> Result<Bytes> {
         let secrets = &mut self.secrets.borrow_mut();
         let content = files.read(path)?;
+        self.before_decrypting(|| sops::may_be_encrypted(&content));
         self.budget
             .spend(content.len())
             .and_then(|()| {
@@ -155,9 +156,17 @@ impl<'a> Context<'a> {
         file: &Origin,
     ) -> Result<Vec<Node>> {
         let mut nodes = parsed.map_err(|error| error.in_file(file))?;
+        self.before_decrypting(|| nodes.iter().any(|it| it.get("sops").is_some()));
         sops::decrypt_documents(&mut nodes, &self.spec.keys, &mut self.secrets.borrow_mut())
             .map_err(|error| error.at(file))?;
         Ok(nodes)
+    }
+
+    /// A key service that hangs must not hold up the builds of other sets.
+    fn before_decrypting(&self, is_encrypted: impl FnOnce() -> bool) {
+        if self.spec.keys.has_service() && is_encrypted() {
+            self.host.before_program();
+        }
     }
 }
 

@@ -65,6 +65,12 @@ pub enum Reason {
     Unsupported,
     /// An encrypted file could not be decrypted.
     DecryptionFailed,
+    /// A file names a key server that its credential may not go to.
+    KeyServerNotAllowed,
+    /// A key service, or the login to it, has refused.
+    KeyAccessDenied,
+    /// A key service, or the login to it, does not answer.
+    KeyServiceUnavailable,
     /// A kustomization cannot be built.
     KustomizeFailed,
     /// A chart cannot be rendered.
@@ -95,6 +101,9 @@ impl Reason {
             Self::InvalidManifest => "InvalidManifest",
             Self::Unsupported => "Unsupported",
             Self::DecryptionFailed => "DecryptionFailed",
+            Self::KeyServerNotAllowed => "KeyServerNotAllowed",
+            Self::KeyAccessDenied => "KeyAccessDenied",
+            Self::KeyServiceUnavailable => "KeyServiceUnavailable",
             Self::KustomizeFailed => "KustomizeFailed",
             Self::HelmFailed => "HelmFailed",
             Self::JsonnetFailed => "JsonnetFailed",

@@ -44,6 +44,6 @@ pub use manifest::Manifest;
 pub use rendered::{Input, Rendered, render};
 pub use rendered_chart::RenderedChart;
 pub use secrets::Secrets;
-pub use sops::{Keys, decrypt_file};
+pub use sops::{KeyService, Keys, decrypt_file};
 pub use spec::{CommonMetadata, Conventions, HelmSpec, JsonnetSpec, Spec};
 pub use tree::{ContentId, Entry, InvalidPath, MemoryTree, Tree, TreePath};

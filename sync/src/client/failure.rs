@@ -23,6 +23,8 @@ pub(crate) enum ApiError {
     Interrupted(String),
     #[error("cannot use the kubeconfig: {0}")]
     Credentials(String),
+    #[error("{0}")]
+    Login(String),
     #[error("the server's answer is malformed at {0}")]
     Malformed(String),
     #[error("the server's answer is larger than {} MiB", LARGEST >> 20)]
@@ -71,6 +73,7 @@ impl From<TransportError> for ApiError {
             TransportError::Unreachable(why) => Self::Unreachable(why),
             TransportError::Interrupted(why) => Self::Interrupted(why),
             TransportError::Credentials(why) => Self::Credentials(why),
+            TransportError::Login(why) => Self::Login(why),
         }
     }
 }
@@ -136,7 +139,7 @@ impl ApiError {
     pub(crate) fn reason(&self) -> Reason {
         let status = match self {
             Self::Unreachable(_) | Self::Interrupted(_) => return Reason::Unreachable,
-            Self::Credentials(_) => return Reason::Unauthorized,
+            Self::Credentials(_) | Self::Login(_) => return Reason::Unauthorized,
             Self::Malformed(_) | Self::TooLarge | Self::TooMany => return Reason::ServerError,
             Self::Refused(status) => status,
         };

@@ -12,7 +12,7 @@ use std::{sync::Arc, time::Duration};
 
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http_body_util::Full;
-use lockstep_transport::{Answer, Lane, Transport, WritePermit};
+use lockstep_transport::{Answer, Endpoint, Lane, Transport, WritePermit};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
@@ -49,13 +49,13 @@ struct Shared {
 
 impl Client {
     pub(crate) fn new(
-        config: kube::Config,
+        endpoint: Endpoint,
         observer: Option<RequestObserver>,
         permit: Option<WritePermit>,
     ) -> Self {
         let monitor = contact::Monitor::default();
         let shared = Shared {
-            transport: Transport::new(config, Arc::clone(&monitor.recheck), permit),
+            transport: Transport::new(endpoint, Arc::clone(&monitor.recheck), permit),
             limits: limit::Limits::new(),
             monitor,
             observer,
@@ -180,7 +180,7 @@ impl Client {
             .header(CONTENT_TYPE, request.content_type);
         if let Some(account) = &self.account {
             // Replacing the kubeconfig's own impersonation could gain rights that it withholds.
-            if let Some(user) = &self.shared.transport.config().auth_info.impersonate {
+            if let Some(user) = self.shared.transport.endpoint().impersonates() {
                 let problem =
                     format!("it already impersonates {user}, so it cannot act as {account}");
                 return Err(ApiError::Credentials(problem));

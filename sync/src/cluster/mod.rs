@@ -10,7 +10,7 @@ use std::{
     sync::{Arc, OnceLock, Weak},
 };
 
-use lockstep_transport::WritePermit;
+use lockstep_transport::{Endpoint, WritePermit};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -31,7 +31,7 @@ pub use self::{capabilities::Capabilities, turn::Turn};
 #[derive(Clone)]
 pub struct ClusterOptions {
     /// Its address and credentials. The timeouts and the retry switch in it are not used.
-    pub config: kube::Config,
+    pub endpoint: Endpoint,
     /// Where inventories are kept. It is created when missing.
     pub inventory_namespace: String,
     /// When not empty, members are read, watched and written in these namespaces only.
@@ -44,9 +44,9 @@ pub struct ClusterOptions {
 
 impl ClusterOptions {
     /// The whole cluster, with inventories in `lockstep-system`.
-    pub fn new(config: kube::Config) -> Self {
+    pub fn new(endpoint: impl Into<Endpoint>) -> Self {
         Self {
-            config,
+            endpoint: endpoint.into(),
             inventory_namespace: "lockstep-system".to_owned(),
             namespaces: Vec::new(),
             observer: None,
@@ -93,13 +93,13 @@ impl Cluster {
     /// Connects to nothing until it is used.
     pub fn new(options: ClusterOptions) -> Self {
         let ClusterOptions {
-            config,
+            endpoint,
             inventory_namespace,
             namespaces,
             observer,
             permit,
         } = options;
-        let client = Client::new(config, observer, permit);
+        let client = Client::new(endpoint, observer, permit);
         Self(Arc::new(Shared {
             discovery: Discovery::new(client.clone()),
             capabilities: LastCapabilities::default(),
@@ -190,7 +190,7 @@ impl Cluster {
 impl fmt::Debug for ClusterOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ClusterOptions")
-            .field("url", &self.config.cluster_url)
+            .field("url", &self.endpoint)
             .finish_non_exhaustive()
     }
 }

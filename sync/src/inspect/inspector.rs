@@ -126,7 +126,7 @@ impl Inspector {
             let path = format!("{}/{}", self.collection("/api/v1", "secrets"), escape(name));
             match self.client.get(path).await {
                 Ok(secret) => {
-                    secrets.extend(secret.and_then(|it: Value| Object::new(&it, "").ok()))
+                    secrets.extend(secret.and_then(|it: Value| Object::new(&it, "").ok()));
                 }
                 Err(error) if error.code() == Some(403) => {}
                 Err(error) => return Err(error),

@@ -20,7 +20,7 @@ impl Fixture {
             kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
         let fixture = Self {
             server,
-            client: Client::new(config.unwrap(), None, None),
+            client: Client::new(config.unwrap().into(), None, None),
             namespace: unique("inventories"),
         };
         let mut inventory = fixture.load().await.unwrap();

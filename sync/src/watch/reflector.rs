@@ -179,7 +179,7 @@ mod tests {
     fn reflector(server: &HttpServer) -> Reflector {
         let config = kube::Config::new(server.url().parse().unwrap());
         Reflector {
-            client: Client::new(config, None, None),
+            client: Client::new(config.into(), None, None),
             namespace: None,
             store: Arc::new(Store::new(
                 Arc::new(Resource {

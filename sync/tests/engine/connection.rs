@@ -60,7 +60,10 @@ async fn watches_and_contact_recover_from_a_restart_of_the_server() {
 async fn wrong_credentials_are_told_apart_from_silence() {
     let site = Site::shared().await;
     let mut options = options(site.admin.kubeconfig(), &site.inventories).await;
-    options.config.auth_info.token = Some("wrong".into());
+    let lockstep_sync::Endpoint::Fixed(config) = &mut options.endpoint else {
+        panic!("it is from a kubeconfig");
+    };
+    std::sync::Arc::make_mut(config).auth_info.token = Some("wrong".into());
     let contact = until(&Cluster::new(options), |contact| {
         *contact != Contact::Unknown
     })

@@ -14,6 +14,9 @@ pub enum TransportError {
     /// There are no credentials to send.
     #[error("cannot use the kubeconfig: {0}")]
     Credentials(String),
+    /// Whoever issues the logins has refused one.
+    #[error("{0}")]
+    Login(String),
 }
 
 impl From<hyper::Error> for TransportError {

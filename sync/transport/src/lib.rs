@@ -6,12 +6,14 @@
 mod connection;
 mod connector;
 mod credentials;
+mod endpoint;
 mod error;
 mod kubeconfig;
 mod permit;
 mod pool;
 mod transport;
 
+pub use endpoint::{Endpoint, Login, LoginSource};
 pub use error::TransportError;
 pub use kubeconfig::{ClientEnvironment, InvalidKubeconfig, client_config};
 pub use permit::{Moment, WriteLease, WritePermit};

@@ -1,6 +1,6 @@
 //! Signs requests and sends them, and renews the credentials when they expire or are refused.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use http::{
     HeaderValue, Request, Response, StatusCode,
@@ -20,6 +20,7 @@ use tower::{BoxError, Service as _, ServiceExt as _, service_fn};
 use crate::{
     connection::Body,
     credentials::{self, Credentials},
+    endpoint::Endpoint,
     error::TransportError,
     permit::WritePermit,
     pool::Pool,
@@ -30,9 +31,13 @@ const AGENT: HeaderValue =
 
 /// A kube client that signs in and connects through a [`Transport`]. It retries no
 /// failure, and limits no request's time. Needs a runtime.
-pub fn kube_client(config: Config) -> kube::Client {
-    let namespace = config.default_namespace.clone();
-    let transport = Arc::new(Transport::new(config, Arc::default(), None));
+pub fn kube_client(endpoint: impl Into<Endpoint>) -> kube::Client {
+    let endpoint = endpoint.into();
+    let namespace = match &endpoint {
+        Endpoint::Fixed(config) => config.default_namespace.clone(),
+        Endpoint::Issued(_) => "default".to_owned(),
+    };
+    let transport = Arc::new(Transport::new(endpoint, Arc::default(), None));
     let send = service_fn(move |request: Request<kube::client::Body>| {
         let transport = Arc::clone(&transport);
         async move {
@@ -68,7 +73,7 @@ pub type Answer = (Response<Incoming>, Option<OwnedSemaphorePermit>);
 /// The connections to one API server, and the credentials for it.
 #[expect(missing_debug_implementations, reason = "it holds credentials")]
 pub struct Transport {
-    config: Arc<Config>,
+    endpoint: Endpoint,
     /// Notified when a connection breaks.
     broken: Arc<Notify>,
     permit: Option<WritePermit>,
@@ -86,6 +91,7 @@ struct State {
 
 /// Credentials, and the connections that go with them.
 struct Session {
+    config: Arc<Config>,
     credentials: Credentials,
     pool: Arc<Pool>,
 }
@@ -93,9 +99,13 @@ struct Session {
 impl Transport {
     /// Connects to nothing yet. `broken` is notified whenever a connection breaks. With a `permit`,
     /// no write leaves unless it is valid.
-    pub fn new(config: Config, broken: Arc<Notify>, permit: Option<WritePermit>) -> Self {
+    pub fn new(
+        endpoint: impl Into<Endpoint>,
+        broken: Arc<Notify>,
+        permit: Option<WritePermit>,
+    ) -> Self {
         Self {
-            config: Arc::new(config),
+            endpoint: endpoint.into(),
             broken,
             permit,
             state: Mutex::default(),
@@ -103,8 +113,8 @@ impl Transport {
     }
 
     /// What it connects with.
-    pub fn config(&self) -> &Config {
-        &self.config
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
     }
 
     /// Signs and sends a request.
@@ -143,24 +153,48 @@ impl Transport {
         if let Some((_, error)) = state.failure.as_ref().filter(|(at, _)| *at > asked) {
             return Err(error.clone());
         }
-        Box::pin(self.renew(&mut state)).await.map_err(|error| {
-            let error = TransportError::Credentials(causes::chain(&*error));
-            state.failure = Some((Instant::now(), error.clone()));
-            error
-        })
+        let renewed = Box::pin(self.renew(&mut state, refused.is_some())).await;
+        renewed.inspect_err(|error| state.failure = Some((Instant::now(), error.clone())))
     }
 
-    async fn renew(&self, state: &mut State) -> Result<Arc<Session>, BoxError> {
+    async fn renew(
+        &self,
+        state: &mut State,
+        was_refused: bool,
+    ) -> Result<Arc<Session>, TransportError> {
+        let (config, issued_for) = match &self.endpoint {
+            Endpoint::Fixed(config) => (Arc::clone(config), None),
+            Endpoint::Issued(source) => {
+                let login = source.login(was_refused).await?;
+                (login.config.into(), Some(login.lifetime))
+            }
+        };
+        let session = self.start(state, config, issued_for).await;
+        session.map_err(|error| TransportError::Credentials(causes::chain(&*error)))
+    }
+
+    async fn start(
+        &self,
+        state: &mut State,
+        config: Arc<Config>,
+        issued_for: Option<Duration>,
+    ) -> Result<Arc<Session>, BoxError> {
         let old = state.session.as_ref();
         let (credentials, lifetime) =
-            credentials::obtain(&self.config.auth_info, old.map(|it| &it.credentials)).await?;
+            credentials::obtain(&config.auth_info, old.map(|it| &it.credentials)).await?;
+        let is_same_server = |old: &Config| {
+            (&old.cluster_url, &old.root_cert) == (&config.cluster_url, &config.root_cert)
+        };
         let pool = match old {
             // A certificate belongs to a connection, and a token only to a request.
-            Some(old) if old.credentials.certificate == credentials.certificate => {
+            Some(old)
+                if old.credentials.certificate == credentials.certificate
+                    && is_same_server(&old.config) =>
+            {
                 Arc::clone(&old.pool)
             }
             _ => {
-                let (config, broken) = (Arc::clone(&self.config), Arc::clone(&self.broken));
+                let (config, broken) = (Arc::clone(&config), Arc::clone(&self.broken));
                 let certificate = credentials.certificate.clone();
                 Arc::new(
                     spawn_blocking(move || Pool::new(&config, certificate.as_ref(), broken))
@@ -168,7 +202,12 @@ impl Transport {
                 )
             }
         };
-        let session = Arc::new(Session { credentials, pool });
+        let lifetime = issued_for.or(lifetime);
+        let session = Arc::new(Session {
+            config,
+            credentials,
+            pool,
+        });
         *state = State {
             session: Some(Arc::clone(&session)),
             renew_at: lifetime.and_then(|lifetime| Instant::now().checked_add(lifetime)),

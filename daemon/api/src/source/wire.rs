@@ -6,26 +6,36 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    DirectorySource, GitRef, GitSource, HelmSource, OciRef, OciSource, SourceLocation,
-    UpgradePolicy, Verify,
+    BucketSource, DirectorySource, GitRef, GitSource, HelmSource, OciRef, OciSource,
+    SourceLocation, UpgradePolicy,
 };
 use crate::{
-    CommitHash, Follow, GitUrl, NameRef, OciDigest, OciUrl, Period, Text, VersionRange, rule::Rule,
+    CommitHash, Follow, GitUrl, Identity, NameRef, OciDigest, OciUrl, Period, Text, Verify,
+    VersionRange, identity::ONE_LOGIN, rule::Rule,
 };
 
 const ONE_MEMBER: Rule = Rule::new(
     "has(self.git) == (self.?type.orValue('') == 'Git') && has(self.oci) == (self.?type.orValue('') == 'OCI') \
      && has(self.helm) == (self.?type.orValue('') == 'Helm') \
+     && has(self.bucket) == (self.?type.orValue('') == 'Bucket') \
      && has(self.directory) == (self.?type.orValue('') == 'Directory')",
-    "of git, oci, helm and directory, set exactly the one that type names",
+    "of git, oci, helm, bucket and directory, set exactly the one that type names",
 );
 const TYPE_OR_FOLLOW: Rule = Rule::new(
-    "has(self.type) || (has(self.follow) && !has(self.secretRef) && !has(self.verify))",
-    "give type; or give follow, which then brings the repository, secretRef and verify of that set",
+    "has(self.type) || (has(self.follow) && !has(self.secretRef) && !has(self.identity) && !has(self.verify))",
+    "give type; or give follow, which then brings the repository, login and verify of that set",
 );
 const PLAIN_DIRECTORY: Rule = Rule::new(
-    "self.?type.orValue('') != 'Directory' || !(has(self.secretRef) || has(self.verify))",
-    "a Directory source takes neither secretRef nor verify",
+    "self.?type.orValue('') != 'Directory' || !(has(self.secretRef) || has(self.identity) || has(self.verify))",
+    "a Directory source takes neither secretRef nor verify, and no identity",
+);
+const PLAIN_BUCKET: Rule = Rule::new(
+    "!has(self.bucket) || !(has(self.verify) || has(self.follow))",
+    "a bucket has neither signatures nor earlier revisions, so it takes no verify or follow",
+);
+const KEYS_FOR_GIT: Rule = Rule::new(
+    "!has(self.git) || !has(self.verify) || !has(self.verify.identities)",
+    "verify.identities is for registries; git commits are verified with keys",
 );
 const ONE_GIT_REF: Rule = Rule::new(
     "[has(self.branch), has(self.tag), has(self.revision), has(self.commit), has(self.semver)] \
@@ -43,7 +53,7 @@ const ONE_OCI_REF: Rule = Rule::new(
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [ONE_MEMBER, TYPE_OR_FOLLOW, PLAIN_DIRECTORY]))]
+#[schemars(extend("x-kubernetes-validations" = [ONE_MEMBER, TYPE_OR_FOLLOW, PLAIN_DIRECTORY, PLAIN_BUCKET, KEYS_FOR_GIT, ONE_LOGIN]))]
 pub(super) struct Source {
     /// The kind of source. With `follow` it may be left out, for the repository of that set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -57,6 +67,9 @@ pub(super) struct Source {
     /// A Helm chart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     helm: Option<HelmSource>,
+    /// A folder of a bucket.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    bucket: Option<BucketSource>,
     /// A folder on the daemon's machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     directory: Option<DirectorySource>,
@@ -69,7 +82,10 @@ pub(super) struct Source {
     /// The Secret that holds the credentials, under the same keys as for Flux.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     secret_ref: Option<NameRef>,
-    /// Builds only revisions that are signed with one of these keys.
+    /// Logs in to a cloud's registry, its buckets or Azure DevOps without a Secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    identity: Option<Identity>,
+    /// Builds only revisions that one of these keys or identities has signed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     verify: Option<Verify>,
     /// Takes the newest revision and images that have passed all waves of another set.
@@ -77,12 +93,13 @@ pub(super) struct Source {
     follow: Option<Follow>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 enum Type {
     Git,
     #[serde(rename = "OCI")]
     Oci,
     Helm,
+    Bucket,
     Directory,
 }
 
@@ -147,28 +164,41 @@ impl TryFrom<Source> for super::Source {
     type Error = &'static str;
 
     fn try_from(wire: Source) -> Result<Self, Self::Error> {
-        let has_secrets = wire.secret_ref.is_some() || wire.verify.is_some();
-        let location = match (wire.r#type, wire.git, wire.oci, wire.helm, wire.directory) {
-            (Some(Type::Git), Some(git), None, None, None) => SourceLocation::Git(git),
-            (Some(Type::Oci), None, Some(oci), None, None) => SourceLocation::Oci(oci),
-            (Some(Type::Helm), None, None, Some(helm), None) => SourceLocation::Helm(helm),
-            (Some(Type::Directory), None, None, None, Some(folder)) => {
-                SourceLocation::Directory(folder)
-            }
-            (None, None, None, None, None) if wire.follow.is_some() && !has_secrets => {
-                SourceLocation::Inherited
-            }
+        let has_secrets =
+            wire.secret_ref.is_some() || wire.identity.is_some() || wire.verify.is_some();
+        let given = [
+            wire.git.map(|it| (Type::Git, SourceLocation::Git(it))),
+            wire.oci.map(|it| (Type::Oci, SourceLocation::Oci(it))),
+            wire.helm.map(|it| (Type::Helm, SourceLocation::Helm(it))),
+            wire.bucket
+                .map(|it| (Type::Bucket, SourceLocation::Bucket(it))),
+            wire.directory
+                .map(|it| (Type::Directory, SourceLocation::Directory(it))),
+        ];
+        let mut given = given.into_iter().flatten();
+        let location = match (wire.r#type, given.next(), given.next()) {
+            (Some(named), Some((kind, location)), None) if named == kind => location,
+            (None, None, _) if wire.follow.is_some() && !has_secrets => SourceLocation::Inherited,
             (None, ..) => return Err(TYPE_OR_FOLLOW.message),
             _ => return Err(ONE_MEMBER.message),
         };
-        if matches!(location, SourceLocation::Directory(_)) && has_secrets {
-            return Err(PLAIN_DIRECTORY.message);
-        }
+        match (&location, &wire.verify) {
+            (SourceLocation::Directory(_), _) if has_secrets => Err(PLAIN_DIRECTORY.message),
+            (SourceLocation::Bucket(_), verify) if verify.is_some() || wire.follow.is_some() => {
+                Err(PLAIN_BUCKET.message)
+            }
+            (SourceLocation::Git(_), Some(verify)) if !verify.identities.is_empty() => {
+                Err(KEYS_FOR_GIT.message)
+            }
+            _ if wire.secret_ref.is_some() && wire.identity.is_some() => Err(ONE_LOGIN.message),
+            (_, verify) => verify.as_ref().map_or(Ok(()), Verify::check),
+        }?;
         Ok(Self {
             location,
             interval: wire.interval,
             upgrade_policy: wire.upgrade_policy,
             secret_ref: wire.secret_ref,
+            identity: wire.identity,
             verify: wire.verify,
             follow: wire.follow,
         })
@@ -177,27 +207,33 @@ impl TryFrom<Source> for super::Source {
 
 impl From<super::Source> for Source {
     fn from(source: super::Source) -> Self {
-        let (r#type, git, oci, helm, directory) = match source.location {
-            SourceLocation::Git(git) => (Some(Type::Git), Some(git), None, None, None),
-            SourceLocation::Oci(oci) => (Some(Type::Oci), None, Some(oci), None, None),
-            SourceLocation::Helm(helm) => (Some(Type::Helm), None, None, Some(helm), None),
-            SourceLocation::Directory(folder) => {
-                (Some(Type::Directory), None, None, None, Some(folder))
-            }
-            SourceLocation::Inherited => (None, None, None, None, None),
-        };
-        Self {
-            r#type,
-            git,
-            oci,
-            helm,
-            directory,
+        let mut wire = Self {
+            r#type: None,
+            git: None,
+            oci: None,
+            helm: None,
+            bucket: None,
+            directory: None,
             interval: source.interval,
             upgrade_policy: source.upgrade_policy,
             secret_ref: source.secret_ref,
+            identity: source.identity,
             verify: source.verify,
             follow: source.follow,
+        };
+        match source.location {
+            SourceLocation::Git(it) => (wire.r#type, wire.git) = (Some(Type::Git), Some(it)),
+            SourceLocation::Oci(it) => (wire.r#type, wire.oci) = (Some(Type::Oci), Some(it)),
+            SourceLocation::Helm(it) => (wire.r#type, wire.helm) = (Some(Type::Helm), Some(it)),
+            SourceLocation::Bucket(it) => {
+                (wire.r#type, wire.bucket) = (Some(Type::Bucket), Some(it));
+            }
+            SourceLocation::Directory(it) => {
+                (wire.r#type, wire.directory) = (Some(Type::Directory), Some(it));
+            }
+            SourceLocation::Inherited => {}
         }
+        wire
     }
 }
 

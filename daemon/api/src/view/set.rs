@@ -56,7 +56,9 @@ pub struct SourceView {
     pub key: String,
     /// The revision that the wanted release is built from.
     pub revision: Option<String>,
-    /// Its tag or chart version.
+    /// The revision that the source is at, which a pinned set is not.
+    pub polled: Option<String>,
+    /// The tag or chart version of `revision`.
     pub version: Option<String>,
     /// The first line of its commit message.
     pub subject: Option<String>,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lockstep_api::{Label, TargetCluster};
+use lockstep_identity::Identities;
 use lockstep_metrics::Metrics;
 use lockstep_release::cluster_options;
 use lockstep_specs::{Connection, ConnectionError, Specs};
@@ -39,7 +40,7 @@ impl ClusterClient {
     pub(super) async fn update(
         current: Option<&Self>,
         cluster: &TargetCluster,
-        specs: &Specs,
+        (specs, identities): (&Specs, &Identities),
         metrics: &Metrics,
         permit: Option<&WritePermit>,
     ) -> Result<Self, ConnectionError> {
@@ -51,13 +52,16 @@ impl ClusterClient {
         if let Some(current) = current.filter(|current| *current.settings == settings) {
             return Ok(current.clone());
         }
-        let (config, metrics) = (settings.connection.config().await?, metrics.clone());
+        let (endpoint, metrics) = (
+            settings.connection.endpoint(identities).await?,
+            metrics.clone(),
+        );
         Ok(Self {
-            server: config.cluster_url.to_string().into(),
+            server: endpoint.to_string().into(),
             cluster: Cluster::new(ClusterOptions {
                 observer: Some(Arc::new(move |verb, code| metrics.api_request(verb, code))),
                 permit: permit.cloned(),
-                ..cluster_options(&cluster.spec, config)
+                ..cluster_options(&cluster.spec, endpoint)
             }),
             first_listing: FirstListing::new(),
             settings: Arc::new(settings),

@@ -8,6 +8,7 @@ mod view;
 use std::sync::Arc;
 
 use lockstep_api::{Problem, TargetCluster};
+use lockstep_identity::Identities;
 use lockstep_metrics::Metrics;
 use lockstep_release::SealingKey;
 use lockstep_specs::Specs;
@@ -34,7 +35,7 @@ impl ClusterTask {
     pub(crate) async fn update(
         old: Option<Self>,
         cluster: &Arc<TargetCluster>,
-        specs: &Specs,
+        specs: (&Specs, &Identities),
         status: &StatusStore,
         metrics: &Metrics,
         permit: Option<&WritePermit>,

@@ -199,12 +199,12 @@ async fn dry_run(
 ) -> Result<ClusterDiff, String> {
     target.reachable()?;
     let (assignment, cluster) = (&set.assignment, &target.facts.cluster);
-    let config = async {
+    let endpoint = async {
         lockstep_specs::connection(cluster, &set.specs)?
-            .config()
+            .endpoint(builder.identities())
             .await
     };
-    let config = config.await.map_err(|it| causes::chain(&it))?;
+    let endpoint = endpoint.await.map_err(|it| causes::chain(&it))?;
     // Drift stands where a sync would leave it, so it shows only in what a repair would do.
     let mut spec = RootSyncSet::clone(&assignment.set);
     if repairs && spec.spec.apply.drift != DriftMode::Strict {
@@ -221,7 +221,7 @@ async fn dry_run(
         policy: &assignment.fleet_policy,
     };
     let granted_as = assignment.placements[&target.facts.key].granted_as.as_ref();
-    let client = Cluster::new(cluster_options(&cluster.spec, config));
+    let client = Cluster::new(cluster_options(&cluster.spec, endpoint));
     let findings = preview
         .compare(
             SelectedCluster {

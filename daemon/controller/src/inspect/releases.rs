@@ -21,7 +21,12 @@ pub(super) enum Chosen {
     /// On each cluster, the one that was last begun there.
     Running,
     /// One that is still held, or else built again from what the inventories keep.
-    Named(String, BTreeMap<NamespacedName, StoredRelease>),
+    Named {
+        id: String,
+        parts: BTreeMap<NamespacedName, StoredRelease>,
+        /// Whether clusters would go back to it, for which a chart keeps its revision and its random values.
+        is_return: bool,
+    },
     /// One that the set has not built.
     Proposed(Inputs),
 }
@@ -34,7 +39,11 @@ impl Chosen {
             PinLookup::Found(parts) => parts,
             PinLookup::Searching | PinLookup::Missing(_) => BTreeMap::new(),
         };
-        Self::Named(id.to_owned(), parts)
+        Self::Named {
+            id: id.to_owned(),
+            parts,
+            is_return: true,
+        }
     }
 
     /// The release `id` as a wave would take it.
@@ -42,7 +51,11 @@ impl Chosen {
         let facts: Vec<_> = set.targets.iter().map(|it| &it.facts).collect();
         let parts = inventories::order_of(id, &facts)
             .and_then(|order| inventories::find_under_way((id, order), &facts));
-        Self::Named(id.to_owned(), parts.unwrap_or_default())
+        Self::Named {
+            id: id.to_owned(),
+            parts: parts.unwrap_or_default(),
+            is_return: false,
+        }
     }
 
     /// Its part for `target`. What has to be built is built by `builder`.
@@ -74,7 +87,7 @@ impl Chosen {
                 let held = held.find(|it| it.built.digest == info.input_digest);
                 (held, Some(StoredRelease::own(&facts.key, info)))
             }
-            Self::Named(id, parts) => (
+            Self::Named { id, parts, .. } => (
                 held.find(|it| *it.id == **id),
                 parts.get(&facts.key).cloned(),
             ),
@@ -84,7 +97,14 @@ impl Chosen {
         }
         let stored = stored.ok_or("no inventory remembers the release")?;
         let own = target.reachable()?.with_builder(builder.clone());
-        let built = own.rebuild(&stored, false, data).await;
+        let is_return = matches!(
+            self,
+            Self::Named {
+                is_return: true,
+                ..
+            }
+        );
+        let built = own.rebuild(&stored, is_return, data).await;
         built.map_err(|it| it.problem().message.clone())
     }
 }

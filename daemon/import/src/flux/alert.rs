@@ -1,5 +1,6 @@
 //! Alerts and their Providers, as a set's `notify`.
 
+use lockstep_api::NotifyType;
 use serde_json::{Value, json};
 
 use crate::{
@@ -50,7 +51,13 @@ fn receiver(provider: &Document, draft: &mut Draft) -> Option<Value> {
     let kind = match fields.text("spec.type").unwrap_or_default().as_str() {
         "slack" if !is_bot => "Slack",
         "generic" | "generic-hmac" => "Webhook",
-        "github" | "gitlab" if draft.get("source.type") != "Git" => return None,
+        "msteams" => "Teams",
+        "discord" => "Discord",
+        "pagerduty" => "PagerDuty",
+        "alertmanager" => "Alertmanager",
+        "gitea" => "Gitea",
+        "bitbucket" | "bitbucketserver" => "Bitbucket",
+        "azuredevops" => "AzureDevOps",
         "github" => "GitHub",
         "gitlab" => "GitLab",
         _ => {
@@ -59,12 +66,22 @@ fn receiver(provider: &Document, draft: &mut Draft) -> Option<Value> {
             return None;
         }
     };
+    let marks_commits = serde_json::from_value(kind.into()).is_ok_and(NotifyType::marks_commits);
+    if marks_commits && draft.get("source.type") != "Git" {
+        return None;
+    }
+    if kind == "PagerDuty" {
+        fields.remark(
+            "spec.channel",
+            "put the routing key into the Secret of the set's receiver, under the key token",
+        );
+    }
     if kind == "Webhook" {
         fields.remark("spec.type", "Lockstep sends other JSON than Flux");
     }
     // A commit's repository is the set's own.
     let secret = fields.reference("spec.secretRef", "Secret");
-    if fields.text("spec.address").is_some() && !kind.starts_with("Git") {
+    if fields.text("spec.address").is_some() && !marks_commits {
         fields.remark(
             "spec.address",
             "put it into the Secret of the set's receiver, under the key address",

@@ -33,7 +33,7 @@ pub(super) fn convert(flux: Flux<'_>, fields: &mut Fields<'_>, draft: &mut Draft
     if let Some(keys) = fields.reference("spec.decryption.secretRef", "Secret") {
         draft.set("build.decryption.secretRef", reference(&keys));
     } else if fields.has("spec.decryption") {
-        fields.gap("spec.decryption", "it uses the controller's own keys: put the age key into a Secret, and name that in build.decryption");
+        fields.gap("spec.decryption", "only the files tell which keys it uses: give build.decryption an identity, or a Secret with the keys");
     }
     // Flux takes back what was added with kubectl, too.
     draft.set("apply.drift", "Strict");

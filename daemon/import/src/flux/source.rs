@@ -1,11 +1,11 @@
 //! Flux's sources, as a set's `source`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Flux, artifact};
 use crate::{
     checkout::without_login,
-    document::Id,
+    document::{Id, items},
     draft::{Draft, reference, tidy_path},
     fields::Fields,
     note::Note,
@@ -58,6 +58,7 @@ pub(super) fn of_files(
     match id.kind.as_str() {
         "GitRepository" => git(&mut source, draft),
         "OCIRepository" => oci(&mut source, draft),
+        "Bucket" => bucket(&mut source, draft),
         _ => {
             fields.gap(
                 at,
@@ -201,6 +202,64 @@ fn oci(source: &mut Fields<'_>, draft: &mut Draft) {
     }
 }
 
+fn bucket(source: &mut Fields<'_>, draft: &mut Draft) {
+    let [name, endpoint, prefix] = ["bucketName", "endpoint", "prefix"]
+        .map(|it| source.text(&format!("spec.{it}")).unwrap_or_default());
+    let scheme = if source.flag("spec.insecure") {
+        "http"
+    } else {
+        "https"
+    };
+    let endpoint = if endpoint.contains("://") {
+        endpoint
+    } else {
+        format!("{scheme}://{endpoint}")
+    };
+    let host = endpoint.split(['/', '.']).nth(2).unwrap_or_default();
+    let (url, is_at_provider) = match source.peek("spec.provider").as_str() {
+        Some("gcp") => (format!("gs://{name}"), true),
+        Some("azure") => (format!("az://{host}/{name}"), false),
+        _ => (
+            format!("s3://{name}"),
+            endpoint.ends_with("//s3.amazonaws.com"),
+        ),
+    };
+    draft.set("source.type", "Bucket");
+    draft.set("source.bucket.url", url);
+    draft.set(
+        "source.bucket.endpoint",
+        (!is_at_provider).then_some(endpoint),
+    );
+    draft.copy(source, "spec", "source.bucket", &["region"]);
+    // Flux keeps the prefix in the paths, where a folder in the URL would take it off.
+    if !prefix.is_empty() {
+        source.remark("spec.prefix", "the whole bucket is read: to read less, move the start of build.path into source.bucket.url");
+    }
+}
+
+/// A source that names a cloud and no Secret logs in as its ServiceAccount, or as Flux's controller.
+fn identity(source: &mut Fields<'_>, draft: &mut Draft) {
+    let provider = match source.peek("spec.provider").as_str() {
+        Some("aws") => "AWS",
+        Some("gcp") => "GCP",
+        Some("azure") => "Azure",
+        _ => return source.skip_if("spec", &["provider"], "github"),
+    };
+    source.skip("spec", &["provider"]);
+    if source.has("spec.secretRef") {
+        return;
+    }
+    let account = source.text("spec.serviceAccountName");
+    if account.is_none() {
+        source.remark(
+            "spec.provider",
+            "it uses the identity of Flux's controller: name a ServiceAccount in source.identity",
+        );
+    }
+    draft.set("source.identity.provider", provider);
+    draft.set("source.identity.serviceAccountName", account);
+}
+
 /// The field of `spec.ref` that counts. `names` are in the order of their precedence.
 fn first_reference(
     source: &mut Fields<'_>,
@@ -224,6 +283,7 @@ fn access(mut source: Fields<'_>, draft: &mut Draft) {
     draft.copy(&mut source, "spec", "source", &["interval"]);
     source.skip("spec", &["timeout", "accessFrom"]);
     source.skip_if("spec", &["provider"], "generic");
+    identity(&mut source, draft);
     source.skip_if("spec", &["suspend"], false);
     let mut login = source.reference("spec.secretRef", "Secret");
     for (field, keys) in [
@@ -246,13 +306,34 @@ fn access(mut source: Fields<'_>, draft: &mut Draft) {
 }
 
 pub(super) fn verify(fields: &mut Fields<'_>, at: &str, draft: &mut Draft) {
-    if let Some(keys) = fields.reference(&format!("{at}.secretRef"), "Secret") {
-        draft.set("source.verify.secretRef", reference(&keys));
-        fields.skip_if(at, &["provider"], "cosign");
-    } else if fields.has(at) {
-        fields.gap(
-            at,
-            "Lockstep has no keyless signatures, so the source is not verified",
-        );
+    let signers = fields.peek(&format!("{at}.matchOIDCIdentity")).clone();
+    let secret = if let Some(keys) = fields.reference(&format!("{at}.secretRef"), "Secret") {
+        Some(keys)
+    } else if items(&signers).is_empty() {
+        if fields.has(at) {
+            fields.gap(at, "it takes a signature by anybody, so the source is not verified: give source.verify.identities");
+        }
+        return;
+    } else {
+        fields.skip(at, &["matchOIDCIdentity"]);
+        for signer in items(&signers) {
+            draft.push(
+                "source.verify.identities",
+                json!({"issuer": whole(&signer["issuer"]), "subject": whole(&signer["subject"])}),
+            );
+        }
+        fields.reference(&format!("{at}.trustedRootSecretRef"), "Secret")
+    };
+    draft.set("source.verify.secretRef", secret.as_ref().map(reference));
+    fields.skip_if(at, &["provider"], "cosign");
+}
+
+/// Flux's pattern may match a part, and ours must match whole.
+fn whole(pattern: &Value) -> String {
+    let pattern = pattern.as_str().unwrap_or_default();
+    if pattern.starts_with('^') && pattern.ends_with('$') && !pattern.contains('|') {
+        pattern.to_owned()
+    } else {
+        format!(".*(?:{pattern}).*")
     }
 }

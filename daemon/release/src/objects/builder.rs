@@ -132,7 +132,9 @@ impl ObjectBuilder {
         cluster: Option<&Cluster>,
     ) -> Result<Arc<BuiltObjects>, BuildError> {
         let redacted = |error: BuildError| error.redacted(&build.secrets());
-        let (mut spec, mut access) = render_spec::of(build, snapshot, data).map_err(redacted)?;
+        let (mut spec, mut access) =
+            render_spec::of(build, snapshot, (data, self.shared.fetcher.identities()))
+                .map_err(redacted)?;
         access.confinement.clone_from(&self.confinement);
         spec.narrow_to(&*snapshot_tree::of(snapshot));
         let (cache, kept) = self

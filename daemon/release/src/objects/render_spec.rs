@@ -1,7 +1,8 @@
 //! A build spec in the renderer's terms: variables replaced, and Secrets looked up.
 
-use lockstep_api::{self as api, DataStore, HelmBuild, LoadRestrictor, Reason, Tool};
+use lockstep_api::{self as api, DataStore, HelmBuild, LoadRestrictor, Tool};
 use lockstep_fetch::Snapshot;
+use lockstep_identity::Identities;
 use lockstep_render::{
     CommonMetadata, Conventions, HelmSpec, JsonnetArgument, JsonnetSpec, Keys, Remote, Spec,
     TreePath, variables,
@@ -9,12 +10,12 @@ use lockstep_render::{
 use serde_json::{Map, Value, json};
 
 use super::host::{ChartAccess, RemoteAccess};
-use crate::{build_spec::BuildSpec, error::BuildError, source};
+use crate::{build_spec::BuildSpec, decryption::decryption_keys, error::BuildError, source};
 
 pub(super) fn of(
     build: &BuildSpec,
     snapshot: &Snapshot,
-    data: &DataStore,
+    (data, identities): (&DataStore, &Identities),
 ) -> Result<(Spec, RemoteAccess), BuildError> {
     let set = &*build.set;
     let path = |field, text: &str| {
@@ -81,7 +82,7 @@ pub(super) fn of(
         overlay: overlay(build, moved_to.as_deref()),
         unrestricted_files: set.build.load_restrictor == Some(LoadRestrictor::None),
         helm,
-        keys: keys(build, data)?,
+        keys: keys(build, data, identities)?,
     };
     Ok((spec, access))
 }
@@ -198,9 +199,12 @@ fn fill_helm(
         name: fill(&chart.name)?,
         version,
     });
-    let credentials =
-        source::credentials(&build.set.key.namespace, chart.secret_ref.as_ref(), data)
-            .map_err(|error| BuildError::from(error.problem()).within("build.helm.chart"))?;
+    let credentials = source::login(
+        &build.set.key.namespace,
+        (chart.secret_ref.as_ref(), chart.identity.as_ref()),
+        data,
+    )
+    .map_err(|error| BuildError::from(error.problem()).within("build.helm.chart"))?;
     Ok(Some(ChartAccess {
         url,
         credentials,
@@ -208,31 +212,10 @@ fn fill_helm(
     }))
 }
 
-/// Keys are looked up at each build and never copied: a build spec is stored on the target cluster.
-fn keys(build: &BuildSpec, data: &DataStore) -> Result<Keys, BuildError> {
-    if build.set.keeps_ciphertext {
-        return Ok(Keys::keeping_ciphertext());
+fn keys(build: &BuildSpec, data: &DataStore, identities: &Identities) -> Result<Keys, BuildError> {
+    match &build.set.build.decryption {
+        _ if build.set.keeps_ciphertext => Ok(Keys::keeping_ciphertext()),
+        Some(decryption) => decryption_keys(&build.set.key.namespace, decryption, data, identities),
+        None => Ok(Keys::default()),
     }
-    let mut keys = Keys::default();
-    let Some(decryption) = &build.set.build.decryption else {
-        return Ok(keys);
-    };
-    let secret = data.secret(&build.set.key.namespace, &decryption.secret_ref.name)?;
-    for (name, content) in secret
-        .entries()
-        .filter(|(name, _)| name.ends_with(".agekey"))
-    {
-        keys.add(
-            &format!("the key {name} of Secret {}", secret.key()),
-            content,
-        )?;
-    }
-    if keys == Keys::default() {
-        let message = format!(
-            "Secret {} has no key whose name ends in .agekey",
-            secret.key()
-        );
-        return Err(BuildError::new(Reason::DecryptionFailed, message));
-    }
-    Ok(keys)
 }

@@ -99,7 +99,12 @@ pub(super) enum Rights {
 }
 
 /// What the hub has last said, and when.
-pub(super) type Answers = HashMap<Person, HashMap<Permission, (bool, Instant)>>;
+#[derive(Debug, Default)]
+pub(super) struct Answers {
+    by_person: HashMap<Person, HashMap<Permission, (bool, Instant)>>,
+    /// When it last gave none. A page asks several times, and must not wait for each.
+    silent_at: Option<Instant>,
+}
 
 impl Default for Rights {
     fn default() -> Self {
@@ -165,15 +170,27 @@ async fn ask(
     person: &Person,
     permission: Permission,
 ) -> Result<bool, Unanswered> {
-    let known = answers
-        .lock()
-        .get(person)
-        .and_then(|it| it.get(&permission).copied());
-    let known = known.filter(|(_, at)| at.elapsed() < KEPT);
-    if let Some((is_allowed, _)) = known.filter(|(_, at)| at.elapsed() < FRESH) {
+    let (known, is_silent) = {
+        let Answers {
+            by_person,
+            silent_at,
+        } = &*answers.lock();
+        let known = by_person
+            .get(person)
+            .and_then(|it| it.get(&permission).copied());
+        (
+            known.filter(|(_, at)| at.elapsed() < KEPT),
+            silent_at.is_some_and(|at| at.elapsed() < FRESH),
+        )
+    };
+    if let Some((is_allowed, _)) = known.filter(|(_, at)| is_silent || at.elapsed() < FRESH) {
         return Ok(is_allowed);
     }
-    let patience = known.map_or(Duration::MAX, |_| PATIENCE);
+    let patience = if known.is_some() || is_silent {
+        PATIENCE
+    } else {
+        Duration::MAX
+    };
     let is_allowed = match timeout(patience, hub.allows(person, &permission)).await {
         Ok(Ok(is_allowed)) => is_allowed,
         failure => {
@@ -182,10 +199,15 @@ async fn ask(
                 .and_then(Result::err)
                 .map(|it| causes::chain(&it));
             tracing::warn!(error, "the hub does not say what a person may do");
+            answers.lock().silent_at = Some(Instant::now());
             return known.map(|(is_allowed, _)| is_allowed).ok_or(Unanswered);
         }
     };
-    let mut answers = answers.lock();
+    let Answers {
+        by_person: answers,
+        silent_at,
+    } = &mut *answers.lock();
+    *silent_at = None;
     if !answers.contains_key(person) {
         answers.retain(|_, own| {
             own.retain(|_, (_, at)| at.elapsed() < KEPT);

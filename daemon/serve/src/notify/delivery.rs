@@ -1,9 +1,16 @@
 //! Delivers one receiver's notices, in order, for as long as trying again can help.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use backon::Retryable as _;
 use lockstep_api::{NamespacedName, Notify, RootSyncSet};
+use lockstep_identity::{GitHubApp, Identities};
 use lockstep_metrics::{Metrics, Queued};
 use lockstep_model::{RETRY_DELAYS, causes};
 use lockstep_specs::Specs;
@@ -35,6 +42,7 @@ pub(super) struct DeliverySettings {
     pub(super) specs: watch::Receiver<Arc<Specs>>,
     pub(super) metrics: Metrics,
     pub(super) dashboard: Option<Url>,
+    pub(super) identities: Identities,
     pub(super) tasks: TaskTracker,
 }
 
@@ -49,6 +57,8 @@ struct Route {
     receiver: Notify,
     settings: Arc<DeliverySettings>,
     span: tracing::Span,
+    /// Whether the last notice was dropped.
+    has_dropped: AtomicBool,
 }
 
 struct QueuedNotice {
@@ -92,6 +102,7 @@ impl DeliveryQueue {
             receiver,
             settings,
             span,
+            has_dropped: AtomicBool::new(false),
         });
         let (queue, mut notices) = mpsc::channel(BACKLOG);
         let deliveries = {
@@ -115,6 +126,7 @@ impl DeliveryQueue {
 
     /// Queues a notice without waiting.
     pub(super) fn send(&self, notice: Notice, set: Arc<RootSyncSet>) {
+        self.route.has_dropped.store(false, Ordering::Relaxed);
         let queued = QueuedNotice {
             notice,
             set,
@@ -126,6 +138,11 @@ impl DeliveryQueue {
                 .span
                 .in_scope(|| self.route.give_up("too many are waiting"));
         }
+    }
+
+    /// Whether the last notice was dropped.
+    pub(super) fn has_dropped(&self) -> bool {
+        self.route.has_dropped.load(Ordering::Relaxed)
     }
 
     /// Lets the task end once its queue is empty.
@@ -174,16 +191,32 @@ impl Route {
             .dashboard
             .as_ref()
             .map(|base| crate::http::join(base, page));
-        let message = MessageParts {
+        let parts = MessageParts {
             notice,
             set,
             secret,
             link,
+        };
+        match (
+            self.post(&parts).await,
+            GitHubApp::from_secret(|key| secret.text(key).ok()),
+        ) {
+            // The token may be from before the app was given the right.
+            (Err(Failure::Refused(_)), Ok(Some(app))) => {
+                self.settings.identities.doubt_app(&app);
+                self.post(&parts).await
+            }
+            (outcome, _) => outcome,
         }
-        .message(self.receiver.r#type);
+    }
+
+    async fn post(&self, parts: &MessageParts<'_>) -> Result<(), Failure> {
+        let message = parts
+            .message(self.receiver.r#type, &self.settings.identities)
+            .await;
         let Message { url, headers, body } = message.map_err(Failure::transient)?;
 
-        let request = client(secret.get("ca.crt").map(<[u8]>::to_vec))
+        let request = client(parts.secret.get("ca.crt").map(<[u8]>::to_vec))
             .await?
             .post(url);
         let request = headers
@@ -203,6 +236,7 @@ impl Route {
 
     fn give_up(&self, error: &str) {
         tracing::error!(error, "notification dropped");
+        self.has_dropped.store(true, Ordering::Relaxed);
         self.count("failure");
     }
 
@@ -235,7 +269,8 @@ async fn client(authority: Option<Vec<u8>>) -> Result<reqwest::Client, Failure> 
 
 async fn judge(mut response: Response) -> Result<(), Failure> {
     let status = response.status();
-    if status.is_success() {
+    // Azure DevOps sends its page to sign in on with 203.
+    if status.is_success() && status != StatusCode::NON_AUTHORITATIVE_INFORMATION {
         return Ok(());
     }
     let number = |name| {

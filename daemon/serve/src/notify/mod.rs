@@ -4,6 +4,7 @@
 //! [`sent`] which of that is news to a receiver, [`provider`] how to put it, and [`delivery`] gets
 //! it there.
 
+mod alert_state;
 mod delivery;
 mod notice;
 mod provider;
@@ -15,6 +16,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use lockstep_api::{ConditionType, NamespacedName, Notify, SetView};
+use lockstep_identity::Identities;
 use lockstep_metrics::Metrics;
 use lockstep_specs::Specs;
 use lockstep_status::StatusStore;
@@ -23,6 +25,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
 
 use self::{
+    alert_state::AlertState,
     delivery::{DeliveryQueue, DeliverySettings},
     notice::Notice,
     sent::SentNotices,
@@ -54,6 +57,7 @@ impl Notifier {
             specs,
             metrics: self.metrics.clone(),
             dashboard: self.dashboard.clone(),
+            identities: Identities::default(),
             tasks: TaskTracker::new(),
         });
         let started = Timestamp::now();
@@ -103,6 +107,7 @@ struct SetReceivers {
 struct Receiver {
     spec: Notify,
     sent: SentNotices,
+    alert: AlertState,
     delivery: DeliveryQueue,
 }
 
@@ -123,11 +128,11 @@ impl SetReceivers {
         let Some(set) = view.set.as_ref().filter(|it| !it.spec.shadow) else {
             return;
         };
-        if self
+        let is_at_rest = self
             .at_rest
             .as_ref()
-            .is_some_and(|seen| Arc::ptr_eq(seen, view))
-        {
+            .is_some_and(|seen| Arc::ptr_eq(seen, view));
+        if is_at_rest && !self.receivers.iter().any(|it| it.delivery.has_dropped()) {
             return;
         }
         self.receivers
@@ -142,9 +147,21 @@ impl SetReceivers {
             self.at_rest = None;
             return;
         }
-        let notices = Notice::all(view, Timestamp::now());
-        for Receiver { sent, delivery, .. } in &mut self.receivers {
-            for notice in sent.news(view, &notices) {
+        let now = Timestamp::now();
+        let notices = Notice::all(view, now);
+        for Receiver {
+            spec,
+            sent,
+            alert,
+            delivery,
+        } in &mut self.receivers
+        {
+            let news = if spec.r#type.raises_alerts() {
+                Vec::from_iter(alert.news(spec.r#type, (&notices, now), delivery.has_dropped()))
+            } else {
+                sent.news(view, &notices)
+            };
+            for notice in news {
                 delivery.send(notice.clone(), set.clone());
             }
         }
@@ -162,6 +179,7 @@ impl Receiver {
         Self {
             spec: spec.clone(),
             sent: SentNotices::new(spec, restarted),
+            alert: AlertState::default(),
             delivery: DeliveryQueue::spawn(set, spec.clone(), settings.clone()),
         }
     }

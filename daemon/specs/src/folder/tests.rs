@@ -167,11 +167,7 @@ async fn paths_start_from_their_file_and_what_they_name_is_no_configuration() {
     assert!(
         matches!(source, SourceLocation::Directory(it) if it.path == folder.path().join("apps"))
     );
-    let config = connection(&specs.clusters[&key("eu")], &specs)
-        .unwrap()
-        .config()
-        .await
-        .unwrap();
+    let config = config_of(&connection(&specs.clusters[&key("eu")], &specs).unwrap()).await;
     assert_eq!(
         config.auth_info.token_file.map(PathBuf::from),
         Some(folder.path().join("eu/token"))
@@ -273,8 +269,16 @@ async fn a_rotated_kubeconfig_outside_the_folder_is_a_new_connection() {
     )
     .unwrap();
     let after = current(&*until(&watch, |specs| current(specs) != before).await);
-    assert_eq!(
-        after.config().await.unwrap().cluster_url.port_u16(),
-        Some(2)
-    );
+    assert_eq!(config_of(&after).await.cluster_url.port_u16(), Some(2));
+}
+
+async fn config_of(connection: &crate::Connection) -> kube::Config {
+    match connection
+        .endpoint(&lockstep_identity::Identities::default())
+        .await
+        .unwrap()
+    {
+        lockstep_transport::Endpoint::Fixed(config) => kube::Config::clone(&config),
+        issued @ lockstep_transport::Endpoint::Issued(_) => panic!("{issued} has no kubeconfig"),
+    }
 }

@@ -6,6 +6,7 @@ mod access;
 mod client;
 mod mirror;
 mod referenced;
+mod service_accounts;
 mod watcher;
 
 pub use access::Permission;

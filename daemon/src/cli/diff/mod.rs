@@ -19,7 +19,7 @@ use super::{
 };
 
 /// The flags for what a set's spec says itself.
-const ONLY_WITH_A_SOURCE: [&str; 21] = [
+const ONLY_WITH_A_SOURCE: [&str; 24] = [
     "path",
     "insecure",
     "submodules",
@@ -41,6 +41,9 @@ const ONLY_WITH_A_SOURCE: [&str; 21] = [
     "selector",
     "inventory_namespace",
     "age_key_file",
+    "pgp_key_file",
+    "kms",
+    "identity",
 ];
 
 /// Show what a sync would change, by the server's dry runs
@@ -58,7 +61,6 @@ const ONLY_WITH_A_SOURCE: [&str; 21] = [
 Exit codes: 0 same, 1 differs, 2 error")]
 #[command(group = clap::ArgGroup::new("what").args(["location", "config", "hub"]))]
 #[command(group = clap::ArgGroup::new("sync").args(ONLY_WITH_A_SOURCE).multiple(true).requires("location"))]
-#[command(mut_arg("location", |flag| flag.required_unless_present_any(["config", "hub", "server"])))]
 pub struct Args {
     #[arg(short = 'f', long = "filename", value_name = "SOURCE", help = SourceArgs::HELP)]
     location: Option<String>,

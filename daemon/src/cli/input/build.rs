@@ -2,24 +2,24 @@
 
 use std::{
     collections::BTreeMap,
-    env, fs,
+    env,
     path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
-use lockstep_api::{
-    Build, Data, DataKind, DataStore, Decryption, HelmBuild, LoadRestrictor, NameRef,
-    NamespacedName,
-};
+use lockstep_api::{Build, DataStore, HelmBuild, LoadRestrictor};
 use lockstep_fetch::{Fetcher, Source};
 use lockstep_release::{
     Blueprint, BuildEnvironment, BuildError, BuildOptions, BuildSpec, BuiltObjects, BuiltRelease,
-    ClusterVariables, ReleaseBuilder,
+    ClusterVariables, ReleaseBuilder, decryption_keys,
 };
 use lockstep_render::{Capabilities, Secrets, Values};
 use lockstep_sync::Cluster;
 
-use super::{Loaded, SourceArgs};
+use super::{
+    Loaded, SourceArgs,
+    keys::{KeyArgs, read},
+};
 use crate::cli::{Error, output};
 
 /// The flags that say how to fetch and build a SOURCE.
@@ -85,14 +85,8 @@ pub struct BuildArgs {
     )]
     api_versions: Vec<String>,
 
-    /// Age keys for files that SOPS has encrypted, beside those in `SOPS_AGE_KEY`
-    #[arg(
-        long,
-        env = "SOPS_AGE_KEY_FILE",
-        value_name = "FILE",
-        help_heading = "Build"
-    )]
-    age_key_file: Option<PathBuf>,
+    #[command(flatten)]
+    keys: KeyArgs,
 
     #[command(flatten)]
     options: BuildOptions,
@@ -107,13 +101,13 @@ impl BuildArgs {
         namespace: &str,
         cluster: Option<&Cluster>,
     ) -> Result<Arc<BuiltRelease>, Error> {
-        let (mut spec, data, decrypted) = self.spec()?;
+        let builder = self.builder(self.source.cache.fetcher());
+        let (mut spec, data, decrypted) = self.spec(&builder)?;
         let variables = ClusterVariables {
             name: self.cluster_name.clone(),
             labels: pairs("--cluster-label", &self.cluster_labels)?,
             vars: pairs("--var", &self.vars)?,
         };
-        let builder = self.builder(self.source.cache.fetcher());
         let mut loaded = self.source.load(source).await?;
         loop {
             spec.path.clone_from(&loaded.path);
@@ -185,37 +179,17 @@ impl BuildArgs {
     }
 
     /// The flags as a `spec.build`, the Secret of keys that it refers to, and what was decrypted.
-    fn spec(&self) -> Result<(Build, DataStore, Secrets), Error> {
-        let (mut build, mut data) = (Build::default(), DataStore::default());
-        build.load_restrictor = self.load_restrictor;
-        let mut files = BTreeMap::new();
-        if let Some(path) = &self.age_key_file {
-            files.insert("file.agekey".to_owned(), read(path)?);
-        }
-        if let Some(text) = env::var("SOPS_AGE_KEY")
-            .ok()
-            .filter(|text| !text.is_empty())
-        {
-            files.insert("SOPS_AGE_KEY.agekey".to_owned(), text.into_bytes());
-        }
-        let mut keys = lockstep_render::Keys::default();
-        for (name, content) in &files {
-            let name = if name.starts_with("file") {
-                "--age-key-file"
-            } else {
-                "SOPS_AGE_KEY"
-            };
-            keys.add(name, content).map_err(Error::bad_input)?;
-        }
-        if !files.is_empty() {
-            let key = NamespacedName::new("default", "keys");
-            build.decryption = Some(Decryption {
-                secret_ref: NameRef {
-                    name: key.name.parse()?,
-                },
-            });
-            data.insert(Arc::new(Data::new(DataKind::Secret, key, files)));
-        }
+    fn spec(&self, builder: &ReleaseBuilder) -> Result<(Build, DataStore, Secrets), Error> {
+        let (decryption, data) = self.keys.decryption()?;
+        let keys = decryption
+            .as_ref()
+            .map(|it| decryption_keys("default", it, &data, builder.identities()));
+        let keys = keys.transpose().map_err(build_error)?.unwrap_or_default();
+        let mut build = Build {
+            load_restrictor: self.load_restrictor,
+            decryption,
+            ..Build::default()
+        };
         let (mut values, mut decrypted) = (Values::new(), Secrets::default());
         for path in &self.values_files {
             let layer = lockstep_render::parse_values(
@@ -290,9 +264,4 @@ fn pairs(flag: &str, arguments: &[String]) -> Result<BTreeMap<String, String>, E
         _ => Err(Error::bad_input(format!("{flag} takes KEY=VALUE"))),
     };
     arguments.iter().map(pair).collect()
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    fs::read(path)
-        .map_err(|cause| Error::bad_input(cause).context(format_args!("read {}", path.display())))
 }

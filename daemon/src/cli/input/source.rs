@@ -7,11 +7,13 @@ use std::{
     sync::Arc,
 };
 
+use lockstep_api::Provider;
 use lockstep_fetch::{
-    Fetcher, GitRef, Limits, OciRef, OciUrl, Options, Reason, Request, Snapshot, Source, Tree,
-    redact_url,
+    Bucket, Credentials, Fetcher, GitRef, Limits, OciRef, OciUrl, Options, Reason, Request,
+    Snapshot, Source, Tree, redact_url,
 };
 
+use super::keys::variable;
 use crate::cli::Error;
 
 /// Files that stand for the folder that they are in.
@@ -85,6 +87,16 @@ pub struct SourceArgs {
     #[arg(long, help_heading = "Source")]
     pub submodules: bool,
 
+    /// Log in to this cloud's registry, its buckets or Azure DevOps with your credentials
+    #[arg(
+        long,
+        value_enum,
+        value_name = "CLOUD",
+        ignore_case = true,
+        help_heading = "Source"
+    )]
+    pub identity: Option<Provider>,
+
     /// Where fetched sources are kept.
     #[command(flatten)]
     pub cache: CacheArgs,
@@ -103,8 +115,7 @@ pub struct Loaded {
 
 impl SourceArgs {
     /// The help text for SOURCE.
-    pub const HELP: &str =
-        "A file, a folder, - for standard input, oci://HOST/NAME[:TAG], or a git URL";
+    pub const HELP: &str = "A file, a folder, - for standard input, oci://HOST/NAME[:TAG], an s3://, gs:// or az:// bucket, or a git URL";
 
     /// Reads or fetches `source`.
     pub async fn load(&self, source: &str) -> Result<Loaded, Error> {
@@ -122,6 +133,12 @@ impl SourceArgs {
             });
         };
         let (fetcher, mut request) = (self.cache.fetcher(), Request::new(located));
+        if let Some(provider) = self.identity {
+            request.credentials = Credentials::of_identity(lockstep_release::source::identity(
+                "default",
+                &provider.into(),
+            ));
+        }
         let mut result = fetcher.fetch(&request).await;
         if let Source::Oci { url, insecure, .. } = &mut request.source
             && needs_plain_http(url, &result)
@@ -155,6 +172,11 @@ impl SourceArgs {
         };
         if source.starts_with("oci://") {
             self.oci(source).map(Some)
+        } else if Bucket::SCHEMES.iter().any(|it| source.starts_with(it)) {
+            let region = variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION"));
+            let mut bucket =
+                Source::Bucket(Bucket::new(source, None, region.as_deref()).map_err(exit_for)?);
+            self.redirect(&mut bucket).map(|()| Some(bucket))
         } else if on_disk.is_dir() {
             let is_bare = on_disk.join("HEAD").is_file() && on_disk.join("objects").is_dir();
             if self.revision.is_some() || is_bare {

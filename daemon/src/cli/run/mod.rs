@@ -6,7 +6,7 @@ use std::{env, path::PathBuf};
 
 use futures::FutureExt;
 use lockstep_api::FleetPolicy;
-use lockstep_controller::{Controller, Inspector, TriggerFiles};
+use lockstep_controller::{Controller, Inspector, Replica, TriggerFiles};
 use lockstep_fetch::Fetcher;
 use lockstep_generator::Generators;
 use lockstep_metrics::Metrics;
@@ -18,7 +18,7 @@ use lockstep_serve::{
     webhooks::WebhookArgs,
 };
 use lockstep_sign_in::SessionKey;
-use lockstep_specs::{ConfigFolder, Rules, SpecLocation};
+use lockstep_specs::{ConfigFolder, ConfigWatch, Rules, SpecLocation};
 use lockstep_status::StatusStore;
 use lockstep_sync::{Policy, ShortDigest};
 use tokio::sync::watch;
@@ -72,13 +72,20 @@ pub struct Args {
     on_hub: HubArgs,
 }
 
+/// Where the specs come from.
+enum Origin {
+    Folder(PathBuf, ConfigWatch),
+    Hub(Box<Replica>),
+}
+
 pub async fn run(args: Args) -> Result<(), Error> {
     let shutdown = on_signal()?;
     let policy = FleetPolicy {
         protected_namespaces: args.protected_namespaces.clone(),
         health_rules: args.health.load()?,
     };
-    let (status, metrics, fetcher) = (StatusStore::default(), Metrics::new(), args.fetcher());
+    let (status, metrics) = (StatusStore::default(), Metrics::new());
+    let (origin, fetcher) = args.origin(&status, &metrics).await?;
     let notifier = Notifier {
         dashboard: args.serve.dashboard_url.clone(),
         status: status.clone(),
@@ -126,34 +133,21 @@ pub async fn run(args: Args) -> Result<(), Error> {
             controller.run(specs, shutdown.clone())
         );
     };
-    let rules = Rules {
-        require_service_account: args.require_service_account,
-        ..Rules::default()
-    };
-    let (location, work) = if let Some(folder) = &args.config {
-        let config = ConfigFolder::load(folder).map_err(Error::bad_input)?;
-        if config.specs().sets.is_empty() && config.specs().generators.is_empty() {
-            tracing::warn!(folder = %folder.display(), "the configuration has no RootSyncSet yet");
+    let (location, work) = match origin {
+        Origin::Folder(folder, config) => {
+            let key = SealingKey::from_file(&args.key_file()?).map_err(Error::bad_input)?;
+            metrics.set_leader(true);
+            let location = SpecLocation::Folder(folder);
+            let work = {
+                let location = location.clone();
+                async move { reconcile(config.specs(), location, key, None).await }
+            };
+            (location, work.boxed_local())
         }
-        let views = status.clone();
-        let config = config.watch(rules, move |set| views.set(set).is_some());
-        let key = SealingKey::from_file(&args.key_file()?).map_err(Error::bad_input)?;
-        metrics.set_leader(true);
-        let location = SpecLocation::Folder(folder.clone());
-        let work = {
-            let location = location.clone();
-            async move { reconcile(config.specs(), location, key, None).await }
-        };
-        (location, work.boxed_local())
-    } else {
-        let replica = args
-            .on_hub
-            .replica(rules, status.clone(), metrics.clone())
-            .await?;
-        (
+        Origin::Hub(replica) => (
             SpecLocation::Hub(replica.hub.clone()),
             replica.run(&shutdown, reconcile).boxed_local(),
-        )
+        ),
     };
     let backend = Backend {
         location,
@@ -175,12 +169,33 @@ pub async fn run(args: Args) -> Result<(), Error> {
 
 impl Args {
     /// Whoever writes a folder is the operator. Those who write to a hub get nothing of this machine.
-    fn fetcher(&self) -> Fetcher {
-        if self.hub {
-            self.on_hub.allow.fetcher(&self.cache)
-        } else {
-            self.cache.fetcher()
+    async fn origin(
+        &self,
+        status: &StatusStore,
+        metrics: &Metrics,
+    ) -> Result<(Origin, Fetcher), Error> {
+        let rules = Rules {
+            require_service_account: self.require_service_account,
+            ..Rules::default()
+        };
+        let Some(folder) = &self.config else {
+            let replica = self
+                .on_hub
+                .replica(rules, status.clone(), metrics.clone())
+                .await?;
+            let identities = replica.hub.identities(Some(replica.namespace.clone()));
+            return Ok((
+                Origin::Hub(replica.into()),
+                self.on_hub.allow.fetcher(&self.cache, identities),
+            ));
+        };
+        let config = ConfigFolder::load(folder).map_err(Error::bad_input)?;
+        if config.specs().sets.is_empty() && config.specs().generators.is_empty() {
+            tracing::warn!(folder = %folder.display(), "the configuration has no RootSyncSet yet");
         }
+        let views = status.clone();
+        let config = config.watch(rules, move |set| views.set(set).is_some());
+        Ok((Origin::Folder(folder.clone(), config), self.cache.fetcher()))
     }
 
     /// Beside the key, and apart for each configuration folder, as daemons may share a key.

@@ -100,7 +100,6 @@ impl ControlPlane {
                 "--tls-private-key-file=serving.key",
                 "--service-account-key-file=signing.pub",
                 "--service-account-signing-key-file=signing.key",
-                "--service-account-issuer=https://kubernetes.default.svc",
                 "--token-auth-file=tokens.csv",
                 "--authorization-mode=RBAC",
                 "--service-cluster-ip-range=10.96.0.0/16",
@@ -111,6 +110,8 @@ impl ControlPlane {
             ])
             .args(audit.iter().filter(|_| self.options.audit))
             .args(&self.options.api_server_flags)
+            // The first issuer signs, so one among those flags takes its place.
+            .arg("--service-account-issuer=https://kubernetes.default.svc")
             .spawn()
     }
 

@@ -7,6 +7,7 @@ mod server;
 use std::sync::LazyLock;
 
 pub use proxy::TlsProxy;
+pub(crate) use proxy::relay;
 use reqwest::{Certificate, Client, RequestBuilder, StatusCode, redirect};
 pub use server::{Fault, HttpRequest, HttpServer};
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    body::{Body, to_bytes},
+    body::{Body, Bytes, to_bytes},
     extract::{Request, State},
-    http::StatusCode,
+    http::{StatusCode, request::Parts},
     response::Response,
 };
 use parking_lot::Mutex;
@@ -51,7 +51,17 @@ async fn forward(
     let body = to_bytes(body, usize::MAX)
         .await
         .or(Err(StatusCode::BAD_REQUEST))?;
-    let url = format!("{}{}", upstream.lock(), head.uri);
+    let upstream = upstream.lock().clone();
+    Ok(relay(&upstream, head, body).await?.map(Body::from))
+}
+
+/// What the server at `upstream` answers to a request.
+pub(crate) async fn relay(
+    upstream: &str,
+    head: Parts,
+    body: Bytes,
+) -> Result<Response<Bytes>, StatusCode> {
+    let url = format!("{upstream}{}", head.uri);
     let answer = CLIENT
         .request(head.method, url)
         .headers(head.headers)
@@ -61,6 +71,6 @@ async fn forward(
     let answer = answer.or(Err(StatusCode::BAD_GATEWAY))?;
     let mut response = Response::default();
     (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
-    *response.body_mut() = Body::from(answer.bytes().await.or(Err(StatusCode::BAD_GATEWAY))?);
+    *response.body_mut() = answer.bytes().await.or(Err(StatusCode::BAD_GATEWAY))?;
     Ok(response)
 }

@@ -27,7 +27,7 @@ firstSet:
     source: {type: Git, git: {url: https://example.com/fleet.git}}
 serviceAccount:
   annotations: {example.com/role: lockstep}
-rbac: {aggregateToDefaultRoles: true}
+rbac: {aggregateToDefaultRoles: true, identityNamespaces: [default]}
 podAnnotations: {example.com/note: "yes"}
 podLabels: {team: platform}
 priorityClassName: system-cluster-critical

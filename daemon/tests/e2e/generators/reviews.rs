@@ -153,7 +153,7 @@ async fn unmerged_code_gets_no_secret_into_a_comment_and_reaches_no_new_host() {
             .get(page)
             .await
             .1
-            .contains("needs a dashboard with a sign-in")
+            .contains("its diff needs a sign-in")
     })
     .await;
     drop(daemon);

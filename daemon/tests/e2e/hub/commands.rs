@@ -187,10 +187,12 @@ async fn with_a_folder_the_file_is_edited_and_the_daemon_follows() {
     daemon.wait_until_ready("shop", &revision).await;
 
     edit("pause").succeed().await;
-    assert_eq!(
-        fs::read_to_string(&file).unwrap(),
-        text + "  paused: true\n"
-    );
+    let edited = fs::read_to_string(&file).unwrap();
+    let (record, rest): (Vec<_>, Vec<_>) = edited
+        .split_inclusive('\n')
+        .partition(|it| it.contains("annotations:") || it.contains("lockstep.dev/actions"));
+    assert!(record[1].contains("paused the set"), "{edited}");
+    assert_eq!(rest.concat(), text + "  paused: true\n");
     daemon.wait_for_status("shop", is_paused).await;
     assert_eq!(
         edit("pause").succeed().await.trim(),

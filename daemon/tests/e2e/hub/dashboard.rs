@@ -308,20 +308,9 @@ async fn an_action_is_made_as_its_person_and_a_session_outlasts_the_leader() {
     hub.cluster.thaw();
 }
 
-#[tokio::test]
-async fn a_workload_opens_to_its_pods_and_events_and_its_log_needs_a_right_of_its_own() {
-    // A spoke of its own, as a node would get the pods of other tests' DaemonSets.
-    let (cluster, spoke, portal) = tokio::join!(
-        cluster_with_definitions(),
-        Cluster::start(),
-        Portal::start()
-    );
-    let hub = Hub::of(cluster, Fleet::on(vec![spoke.clone()]).await).await;
-    let (namespace, folder) = (&*hub.fleet.namespace, Folder::create());
-    let _node = spoke
-        .add_node("starting <b>\ncannot sign in with correct-horse or battery-staple\n")
-        .await;
-    let _kubelet = spoke.kubelet(namespace);
+/// A Deployment that never gets ready, with a Secret of the release and one of the cluster.
+async fn commit_stuck_workload(hub: &Hub) {
+    let (namespace, spoke) = (&*hub.fleet.namespace, &hub.fleet.spokes[0].cluster);
     spoke
         .apply(&manifest::secret(
             namespace,
@@ -342,6 +331,23 @@ async fn a_workload_opens_to_its_pods_and_events_and_its_log_needs_a_right_of_it
         .repository
         .write("app.yaml", manifest::print(&objects))
         .commit("Begin");
+}
+
+#[tokio::test]
+async fn a_workload_opens_to_its_pods_and_events_and_its_log_needs_a_right_of_its_own() {
+    // A spoke of its own, as a node would get the pods of other tests' DaemonSets.
+    let (cluster, spoke, portal) = tokio::join!(
+        cluster_with_definitions(),
+        Cluster::start(),
+        Portal::start()
+    );
+    let hub = Hub::of(cluster, Fleet::on(vec![spoke.clone()]).await).await;
+    let (namespace, folder) = (&*hub.fleet.namespace, Folder::create());
+    let _node = spoke
+        .add_node("starting <b>\ncannot sign in with correct-horse or battery-staple\n")
+        .await;
+    let _kubelet = spoke.kubelet(namespace);
+    commit_stuck_workload(&hub).await;
     add_tenant(
         &hub,
         &[

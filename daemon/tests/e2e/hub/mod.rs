@@ -7,6 +7,7 @@ mod credentials;
 mod dashboard;
 mod definitions;
 mod generators;
+mod identities;
 mod inventories;
 mod plans;
 mod preview;
@@ -36,7 +37,10 @@ struct Hub {
 }
 
 async fn cluster_with_definitions() -> Cluster {
-    let cluster = Cluster::start_bare().await;
+    with_definitions(Cluster::start_bare().await).await
+}
+
+async fn with_definitions(cluster: Cluster) -> Cluster {
     let definitions = lockstep().arg("crds").succeed().await;
     let apply = cluster
         .kubectl()

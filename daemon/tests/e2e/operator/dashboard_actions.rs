@@ -1,6 +1,6 @@
 //! Each button of the dashboard, with `--config`, at a desktop's width and a phone's.
 
-use lockstep_testbed::{Browser, Daemon, Folder, eventually, manifest};
+use lockstep_testbed::{Browser, Daemon, Folder, Port, eventually, manifest};
 use serde_json::json;
 
 use crate::{
@@ -165,6 +165,13 @@ async fn run_a_set(width: u32) {
         )
         .await;
     browser.follow("Remove the pin…").await;
+    expect_page(
+        &mut browser,
+        "unpin",
+        &["Raise the limit", "+  value: \"2\""],
+        &[],
+    )
+    .await;
     browser.follow("Follow the source again").await;
     wait_for_maps(&fleet, 0, &["app=2"]).await;
 
@@ -319,4 +326,62 @@ async fn an_action_is_refused_once_what_was_shown_has_changed() {
         !file.contains("pinnedRelease") && !file.contains("lockstep.dev/actions"),
         "{file}"
     );
+}
+
+#[tokio::test]
+async fn a_check_that_gets_no_answer_is_overruled() {
+    let (fleet, nowhere) = (staged(2).await, Port::claim());
+    fleet.write_config_map("app", "1").commit("Begin");
+    let check =
+        json!({"name": "smoke", "webhook": {"url": format!("http://{nowhere}")}, "interval": "1s"});
+    let waves = [
+        wave("canary", &json!({"checks": [check]})),
+        wave("staging", &json!({})),
+    ];
+    fleet.write_set("shop", &json!({"rollout": {"waves": waves}}));
+    let (_portal, _daemon, mut browser) = begin(&fleet, "shop", PHONE).await;
+
+    browser.wait_for_text("Go on without it…").await;
+    browser.follow("Go on without it…").await;
+    expect_page(
+        &mut browser,
+        "overrule",
+        &["pass wave canary without the check smoke"],
+        &[],
+    )
+    .await;
+    browser.follow("Go on without the check").await;
+
+    wait_for_maps(&fleet, 1, &["app=1"]).await;
+}
+
+#[tokio::test]
+async fn a_plan_is_refused_when_a_cluster_has_joined_since_it_was_shown() {
+    let fleet = staged(2).await;
+    let plans = [job_plan(&fleet, "backup", "Manual", "ok")];
+    let revision = fleet.write_config_map("app", "1").commit("Begin");
+    let clusters = json!({"selector": {"matchLabels": {"stage": "canary"}}});
+    fleet.write_set("shop", &json!({"plans": plans, "clusters": clusters}));
+    let (portal, daemon, mut browser) = begin(&fleet, "shop", DESKTOP).await;
+    daemon.wait_until_ready("shop", &revision).await;
+    let (status, _) = portal
+        .fetch(&mut browser, "GET", &format!("{SHOP}/diff?revision=main"))
+        .await;
+    assert_eq!(status, 404, "a link must not have a revision built");
+    portal
+        .open(&mut browser, &format!("{SHOP}/act?do=trigger&plan=backup"))
+        .await;
+
+    fleet.write_cluster(
+        &fleet.spokes[1],
+        &json!({"metadata": {"labels": {"stage": "canary"}}}),
+    );
+    daemon
+        .wait_for_status("shop", |it| it["aggregated"]["ready"] == 2)
+        .await;
+    browser.follow("Run").await;
+
+    browser
+        .wait_for_text("has changed since this was shown")
+        .await;
 }

@@ -10,6 +10,7 @@ mod dashboard_legibility;
 mod dashboard_truth;
 mod log;
 mod notifications;
+mod receivers;
 mod scene;
 mod sign_in;
 mod terminal;

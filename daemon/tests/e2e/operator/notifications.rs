@@ -20,7 +20,7 @@ use crate::harness::Fleet;
 
 const TOKEN: &str = "sesame";
 
-fn has(headers: &HeaderMap, name: &str, value: &str) -> bool {
+pub(super) fn has(headers: &HeaderMap, name: &str, value: &str) -> bool {
     headers.get(name).is_some_and(|given| given == value)
 }
 
@@ -72,7 +72,7 @@ fn providers() -> Router {
 }
 
 /// Writes the Secret for a receiver at `/TYPE` on `server`, and returns its entry for `spec.notify`.
-fn receiver(fleet: &Fleet, r#type: &str, server: &HttpServer, more: &Value) -> Value {
+pub(super) fn receiver(fleet: &Fleet, r#type: &str, server: &HttpServer, more: &Value) -> Value {
     let name = r#type.to_lowercase();
     let data = json!({"address": format!("{}/{name}\n", server.url()), "token": TOKEN, "repository": "team/shop"});
     let data = manifest::merged(data, more);
@@ -83,7 +83,11 @@ fn receiver(fleet: &Fleet, r#type: &str, server: &HttpServer, more: &Value) -> V
     json!({"type": r#type, "secretRef": {"name": name}})
 }
 
-async fn received(server: &HttpServer, path: &str, count: usize) -> Vec<(HttpRequest, Value)> {
+pub(super) async fn received(
+    server: &HttpServer,
+    path: &str,
+    count: usize,
+) -> Vec<(HttpRequest, Value)> {
     eventually(&format!("{count} requests to {path}"), async || {
         let requests = server
             .requests()

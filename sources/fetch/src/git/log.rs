@@ -14,8 +14,10 @@ use gix::{
 use super::{checkout::describe, origin::Origin, refs::Tip, store::Store};
 use crate::{Commit, CommitLog, Reason, Result, Revision};
 
-/// How far back from each of the two revisions it looks.
+/// How far back from each of the two revisions history is downloaded.
 const DEPTH: usize = 100;
+/// A server may send all of it.
+const FURTHEST: usize = 10 * DEPTH;
 
 /// Some of the history of one commit.
 #[derive(Default)]
@@ -40,24 +42,34 @@ pub(crate) fn between(origin: &mut Origin, from: &str, to: &str) -> Result<Commi
         Ancestry::of(&store, tips[1])?,
     );
     store.clear()?;
-    Ok(CommitLog {
-        is_complete: new.ends_in(&old) && old.ends_in(&new),
+    let is_complete = new.ends_in(&old) && old.ends_in(&new);
+    let mut log = CommitLog {
+        is_complete,
         added: new.without(&old),
         undone: old.without(&new),
-    })
+    };
+    if !is_complete {
+        // What is older than the other revision may be in the part of its history that is missing.
+        let [from, to] =
+            [(&old, tips[0]), (&new, tips[1])].map(|(it, tip)| it.commits[&tip.commit].1.time);
+        log.added.retain(|(_, commit)| commit.time > from);
+        log.undone.retain(|(_, commit)| commit.time > to);
+    }
+    Ok(log)
 }
 
 impl Ancestry {
+    /// All of it that `store` has, which may be more than was asked for: the other revision has brought some.
     fn of(store: &Store, tip: Tip) -> Result<Self> {
         let (mut ancestry, mut next) = (Self::default(), BTreeSet::from([tip.commit]));
-        for distance in 0..=DEPTH {
+        for distance in 0..=FURTHEST {
             for id in std::mem::take(&mut next) {
                 let raw = store.read(id, Kind::Commit)?;
                 let commit = CommitRef::from_bytes(&raw, Sha1);
                 let commit = commit.map_err(|error| Reason::InvalidContent.caused_by(&error))?;
                 ancestry.commits.insert(id, (distance, describe(&commit)));
                 for parent in commit.parents() {
-                    if distance < DEPTH
+                    if distance < FURTHEST
                         && store.has(Tip {
                             commit: parent,
                             tag: None,

@@ -89,6 +89,8 @@ impl Origin {
     /// login is refused, it tries the user's credential helper, and last the URL's user name
     /// alone, which may be a token.
     fn connect_http(&mut self, url: HttpUrl) -> Result<Session> {
+        let issuer = self.credentials.issuer(&self.options.identities);
+        let token = issuer.for_git(&url.url)?;
         let given = self.credentials.complete_login(url.login.as_ref());
         let mut endpoint = match &self.endpoint {
             Some(endpoint) => endpoint.clone(),
@@ -99,6 +101,12 @@ impl Origin {
             },
         };
         self.endpoint = Some(endpoint.clone());
+        if token.is_some() {
+            endpoint.login = token;
+            let session = Session::open(endpoint.connect()?);
+            return session
+                .map_err(|it| issuer.explain(it, "the right to read the repository's contents"));
+        }
         let refusal = match Session::open(endpoint.clone().connect()?) {
             Err(error) if given.is_none() && error.kind() == Reason::AuthenticationFailed => error,
             result => return result,

@@ -65,25 +65,11 @@ impl HttpClient {
     pub(crate) fn send(&self, request: &HttpRequest, login: Option<&Login>) -> Result<Response> {
         let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let mut builder = self
-                .client
-                .request(request.method.clone(), url.clone())
-                .headers(request.headers.clone());
-            if let Some(login) = login.filter(|_| url.origin() == request.url.origin()) {
-                builder = builder.header(header::AUTHORIZATION, login.header()?);
-            }
-            if let Some(body) = &request.body {
-                builder = builder.body(body.clone());
-            }
-            if request.method == Method::PUT {
-                // No answer is due before the upload has ended.
-                builder = builder.timeout(self.limits.transfer);
-            }
-            let inner = builder.send().map_err(|error| self.classify(error))?;
-            let response = Response {
-                inner,
-                limits: self.limits,
-            };
+            let response = self.send_to(
+                &url,
+                request,
+                login.filter(|_| url.origin() == request.url.origin()),
+            )?;
             match response
                 .link(header::LOCATION)
                 .filter(|_| response.status().is_redirection())
@@ -101,6 +87,33 @@ impl HttpClient {
             }
         }
         Err(Reason::SourceUnreachable.because("too many redirects"))
+    }
+
+    /// Sends `request` to `url`, and follows no redirect.
+    pub(crate) fn send_to(
+        &self,
+        url: &Url,
+        request: &HttpRequest,
+        login: Option<&Login>,
+    ) -> Result<Response> {
+        let mut builder = self
+            .client
+            .request(request.method.clone(), url.clone())
+            .headers(request.headers.clone());
+        if let Some(login) = login {
+            builder = builder.header(header::AUTHORIZATION, login.header()?);
+        }
+        if let Some(body) = &request.body {
+            builder = builder.body(body.clone());
+        }
+        if request.method == Method::PUT {
+            // No answer is due before the upload has ended.
+            builder = builder.timeout(self.limits.transfer);
+        }
+        Ok(Response {
+            inner: builder.send().map_err(|error| self.classify(error))?,
+            limits: self.limits,
+        })
     }
 
     fn classify(&self, error: reqwest::Error) -> Error {

@@ -1,6 +1,7 @@
 //! Answers a registry's challenges, with a password or with a token issued for one.
 
 use http::{Method, header};
+use lockstep_identity::Identities;
 use serde::Deserialize;
 use url::{Url, form_urlencoded};
 
@@ -9,7 +10,7 @@ use super::{
     manifest::MAX_DOCUMENT_BYTES,
 };
 use crate::{
-    Credentials, Limits, OciUrl, Options, Reason, Result,
+    Credentials, Error, Limits, OciUrl, Options, Reason, Result,
     http::{HttpClient, HttpRequest, Response},
     request::Login,
 };
@@ -20,6 +21,7 @@ pub(super) struct Authenticator {
     /// The repository's name as the registry has it, for the scope of a token.
     repository: String,
     credentials: Credentials,
+    identities: Identities,
     use_docker_config: bool,
     /// For the docker config's helper programs.
     limits: Limits,
@@ -40,6 +42,7 @@ impl Authenticator {
             url: url.clone(),
             repository,
             credentials: credentials.clone(),
+            identities: options.identities.clone(),
             use_docker_config: options.user_credentials,
             limits: options.limits,
             accepted: None,
@@ -48,6 +51,23 @@ impl Authenticator {
 
     /// Sends `request`. If the registry at `base` refuses, reads the credentials afresh and tries again.
     pub(super) fn send(&mut self, request: &HttpRequest, base: &Url) -> Result<Response> {
+        let response = self.answer_challenge(request, base);
+        if self.credentials.identity.is_none() {
+            return response;
+        }
+        let explain = |error: Error| {
+            let issuer = self.credentials.issuer(&self.identities);
+            issuer.explain(error, "the right to pull from the repository")
+        };
+        match response.map_err(explain)? {
+            refused if refused.is_auth_failure() => refused
+                .success(Reason::AuthenticationFailed)
+                .map_err(explain),
+            response => Ok(response),
+        }
+    }
+
+    fn answer_challenge(&mut self, request: &HttpRequest, base: &Url) -> Result<Response> {
         // A link to a next page or an upload may lead anywhere.
         if request.url.origin() != base.origin() {
             return self.http.send(request, None);
@@ -69,7 +89,7 @@ impl Authenticator {
         let challenge = response
             .header(header::WWW_AUTHENTICATE)
             .unwrap_or_default();
-        self.accepted = match self.login()? {
+        self.accepted = match self.login(base)? {
             token @ Some(Login::Bearer(_)) => token,
             login if challenge.to_lowercase().starts_with("bearer ") => {
                 let token = self.token(challenge, request, login.as_ref());
@@ -82,8 +102,14 @@ impl Authenticator {
     }
 
     /// A user name alone in the URL comes last, after the docker config.
-    fn login(&self) -> Result<Option<Login>> {
-        if let Some(login) = self.credentials.complete_login(self.url.login.as_ref()) {
+    fn login(&self, base: &Url) -> Result<Option<Login>> {
+        let issued = self
+            .credentials
+            .issuer(&self.identities)
+            .for_registry(base)?;
+        if let Some(login) =
+            issued.or_else(|| self.credentials.complete_login(self.url.login.as_ref()))
+        {
             return Ok(Some(login));
         }
         let stored = match self.credentials.get(".dockerconfigjson") {
@@ -111,6 +137,11 @@ impl Authenticator {
         if refused.url.scheme() == "https" && realm.scheme() != "https" {
             return Err(
                 Reason::UntrustedServer.because("the registry's token service does not use HTTPS")
+            );
+        }
+        if self.credentials.identity.is_some() && realm.origin() != refused.url.origin() {
+            return Err(
+                Reason::UntrustedServer.because("the registry's token service is on another host")
             );
         }
         let actions = if matches!(refused.method, Method::GET | Method::HEAD) {

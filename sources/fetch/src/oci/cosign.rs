@@ -3,49 +3,49 @@
 use std::io::Read;
 
 use serde_json::Value;
-use sigstore_verify::types::{DsseEnvelope, SignatureBytes};
+use sigstore_verify::types::{DsseEnvelope, Sha256Hash, SignatureBytes};
 
 use super::{
     manifest::{Descriptor, MAX_DOCUMENT_BYTES},
     registry::{Registry, absent_as_none},
 };
-use crate::{Digest, Error, Reason, Result, TrustedKeys};
+use crate::{Digest, Error, Reason, Result, TrustedKeys, signature::keyless::bundle_of};
 
 const BUNDLE: &str = "application/vnd.dev.sigstore.bundle";
 const SIGNATURE_ARTIFACT: &str = "application/vnd.dev.cosign.artifact.sig.v1+json";
 const SIGNATURE_ANNOTATION: &str = "dev.cosignproject.cosign/signature";
+const CERTIFICATE_ANNOTATION: &str = "dev.sigstore.cosign/certificate";
+const RECEIPT_ANNOTATION: &str = "dev.sigstore.cosign/bundle";
 /// Tells a signature from an attestation, which the same key may have made.
 const SIGNATURE_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 const MAX_SIGNATURES: usize = 100;
 
 pub(super) fn verify(registry: &mut Registry, digest: Digest, keys: &TrustedKeys) -> Result<()> {
-    let mut found_any = false;
+    let mut problem = "is not signed".to_owned();
     for find in [in_referrers, under_tag] {
         for layer in find(registry, digest)?
             .iter()
             .filter(|layer| layer.size <= MAX_DOCUMENT_BYTES)
             .take(MAX_SIGNATURES)
         {
-            found_any = true;
             let mut content = Vec::new();
             registry
                 .blob(layer)?
                 .read_to_end(&mut content)
                 .map_err(Error::local("read a signature"))?;
-            let signed_digest = match layer.annotations.get(SIGNATURE_ANNOTATION) {
-                Some(signature) => subject_of_payload(&content, signature, keys),
-                None => subject_of_bundle(&content, keys),
+            let signed = match layer.annotations.get(SIGNATURE_ANNOTATION) {
+                Some(signature) => of_payload(&content, signature, layer, keys),
+                None => of_bundle(&content, keys),
             };
-            if signed_digest == Some(digest) {
-                return Ok(());
-            }
+            problem = match signed {
+                Some((subject, Ok(()))) if subject == digest => return Ok(()),
+                Some((_, Err(why))) => {
+                    format!("has a signature, but not a valid one by a trusted identity: {why}")
+                }
+                _ => "has a signature, but not a valid one by a trusted key".to_owned(),
+            };
         }
     }
-    let problem = if found_any {
-        "has a signature, but not a valid one by a trusted key"
-    } else {
-        "is not signed"
-    };
     Err(Reason::VerificationFailed.because(format!("{digest} {problem}")))
 }
 
@@ -86,28 +86,37 @@ fn under_tag(registry: &mut Registry, digest: Digest) -> Result<Vec<Descriptor>>
     Ok(manifest.and_then(|it| it.layers).unwrap_or_default())
 }
 
-fn subject_of_bundle(bundle: &[u8], keys: &TrustedKeys) -> Option<Digest> {
-    let mut bundle: Value = serde_json::from_slice(bundle).ok()?;
+/// The digest that a signature is about, and whether it is trusted or why a keyless one is not.
+type Signed = Option<(Digest, Result<(), String>)>;
+
+fn of_bundle(bundle: &[u8], keys: &TrustedKeys) -> Signed {
+    let bundle: Value = serde_json::from_slice(bundle).ok()?;
     let envelope: DsseEnvelope =
-        serde_json::from_value(bundle.get_mut("dsseEnvelope")?.take()).ok()?;
-    keys.cosign_signed(&envelope.pae(), &envelope.signature.sig)
-        .then_some(())?;
+        serde_json::from_value(bundle.get("dsseEnvelope")?.clone()).ok()?;
     let statement: Value = serde_json::from_slice(envelope.payload.as_bytes()).ok()?;
     (statement["predicateType"] == SIGNATURE_PREDICATE).then_some(())?;
-    format!(
-        "sha256:{}",
-        statement["subject"][0]["digest"]["sha256"].as_str()?
-    )
-    .parse()
-    .ok()
+    let subject = statement["subject"][0]["digest"]["sha256"].as_str()?;
+    let subject: Digest = format!("sha256:{subject}").parse().ok()?;
+    if keys.cosign_signed(&envelope.pae(), &envelope.signature.sig) {
+        return Some((subject, Ok(())));
+    }
+    Some((
+        subject,
+        keys.signer_made(Sha256Hash::from(subject.0).into(), &bundle)?,
+    ))
 }
 
-fn subject_of_payload(payload: &[u8], signature: &str, keys: &TrustedKeys) -> Option<Digest> {
-    keys.cosign_signed(payload, &SignatureBytes::from_base64(signature).ok()?)
-        .then_some(())?;
-    let payload: Value = serde_json::from_slice(payload).ok()?;
-    payload["critical"]["image"]["docker-manifest-digest"]
+fn of_payload(payload: &[u8], signature: &str, layer: &Descriptor, keys: &TrustedKeys) -> Signed {
+    let claims: Value = serde_json::from_slice(payload).ok()?;
+    let subject = claims["critical"]["image"]["docker-manifest-digest"]
         .as_str()?
         .parse()
-        .ok()
+        .ok()?;
+    if keys.cosign_signed(payload, &SignatureBytes::from_base64(signature).ok()?) {
+        return Some((subject, Ok(())));
+    }
+    let [certificate, receipt] =
+        [CERTIFICATE_ANNOTATION, RECEIPT_ANNOTATION].map(|it| layer.annotations.get(it));
+    let bundle = bundle_of(&Digest::of(payload).0, signature, certificate?, receipt?)?;
+    Some((subject, keys.signer_made(payload.into(), &bundle)?))
 }

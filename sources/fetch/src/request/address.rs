@@ -62,6 +62,11 @@ impl RepositoryId {
                 name,
                 ..
             } => Self::of_oci(&url.below(name)),
+            Source::Bucket(bucket) => Self::new(
+                bucket.endpoint.host_str(),
+                bucket.endpoint.port(),
+                &bucket.name,
+            ),
             Source::Directory { path } => Self::new(Some(""), None, &path.to_string_lossy()),
         }
     }

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::HeaderValue;
+use lockstep_identity::{GitHubApp, Identity};
 use sha2::{Digest, Sha256};
 
 use crate::{Reason, Result};
 
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 15] = [
     "username",
     "password",
     "bearerToken",
@@ -19,29 +20,40 @@ const KEYS: [&str; 10] = [
     "tls.key",
     ".dockerconfigjson",
     "proxy",
+    "accesskey",
+    "secretkey",
+    "serviceaccount",
+    "accountKey",
+    "sasKey",
 ];
 
 /// Each key on the left is of no use without the one on its right.
-const NEEDS: [(&str, &str); 3] = [
+const NEEDS: [(&str, &str); 5] = [
     ("tls.crt", "tls.key"),
     ("tls.key", "tls.crt"),
     ("identity", "known_hosts"),
+    ("accesskey", "secretkey"),
+    ("secretkey", "accesskey"),
 ];
 
 /// How to reach a remote and log in to it. The default is anonymous.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Credentials(Arc<BTreeMap<&'static str, String>>);
+pub struct Credentials {
+    values: Arc<BTreeMap<&'static str, String>>,
+    pub(crate) app: Option<Arc<GitHubApp>>,
+    pub(crate) identity: Option<Arc<Identity>>,
+}
 
 impl Credentials {
-    /// Takes the keys that it knows from a Secret's data: `username`, `password`, `bearerToken`,
-    /// `identity`, `known_hosts`, `ca.crt`, `tls.crt`, `tls.key`, `.dockerconfigjson` and `proxy`.
+    /// Takes the keys that it knows from a Secret's data, which are Flux's.
     pub fn from_secret<K: AsRef<str>, V: AsRef<[u8]>>(
         data: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Self> {
         let invalid = |message: String| Reason::InvalidCredentials.because(message);
         let mut values = BTreeMap::new();
         for (key, value) in data {
-            let Some(key) = KEYS.into_iter().find(|known| *known == key.as_ref()) else {
+            let mut known = KEYS.into_iter().chain(GitHubApp::KEYS);
+            let Some(key) = known.find(|known| *known == key.as_ref()) else {
                 continue;
             };
             let text = str::from_utf8(value.as_ref())
@@ -54,7 +66,7 @@ impl Credentials {
         }
         if values.is_empty() {
             return Err(invalid(format!(
-                "it has none of the keys {}",
+                "it has none of the keys {}, nor those of a GitHub App",
                 KEYS.join(", ")
             )));
         }
@@ -63,19 +75,35 @@ impl Credentials {
                 return Err(invalid(format!("it has {key} but no {needed}")));
             }
         }
-        Ok(Self(Arc::new(values)))
+        let app = GitHubApp::from_secret(|key| values.get(key).map(String::as_str));
+        Ok(Self {
+            app: app.map_err(|it| invalid(it.to_string()))?.map(Arc::new),
+            values: Arc::new(values),
+            identity: None,
+        })
+    }
+
+    /// Logs in as `identity`, and in no other way. A Secret's proxy or authority could read its token.
+    pub fn of_identity(identity: Identity) -> Self {
+        Self {
+            identity: Some(identity.into()),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
         debug_assert!(KEYS.contains(&key));
-        self.0.get(key).map(String::as_str)
+        self.values.get(key).map(String::as_str)
     }
 
     /// Those of the credentials that have one of these keys.
     pub(crate) fn only(&self, keys: &[&str]) -> Self {
-        let mut values = BTreeMap::clone(&self.0);
+        let mut values = BTreeMap::clone(&self.values);
         values.retain(|key, _| keys.contains(key));
-        Self(Arc::new(values))
+        Self {
+            values: Arc::new(values),
+            ..Self::default()
+        }
     }
 
     /// The HTTP login, or else the one that was `in_url`. A password that has no user name here
@@ -106,15 +134,24 @@ impl Credentials {
 
     /// Adds the credentials to a hash, so that different ones get different cache folders.
     pub(crate) fn hash_into(&self, hash: &mut Sha256) {
-        for (key, value) in self.0.iter() {
+        for (key, value) in self.values.iter() {
             hash.update(format!("\0{key}\0{}\0{value}", value.len()));
+        }
+        if let Some(Identity {
+            provider,
+            namespace,
+            service_account,
+        }) = self.identity.as_deref()
+        {
+            let account = service_account.as_deref().unwrap_or_default();
+            hash.update(format!("\0{provider}\0{namespace}\0{account}"));
         }
     }
 }
 
 impl fmt::Debug for Credentials {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.values.keys()).finish()
     }
 }
 

@@ -1,6 +1,7 @@
 //! What to fetch, as plain values that are valid once made.
 
 mod address;
+mod bucket;
 mod credentials;
 mod reference;
 mod url;
@@ -9,11 +10,13 @@ use std::{fmt, path::PathBuf, time::Duration};
 
 pub use self::{
     address::RepositoryId,
+    bucket::Bucket,
     credentials::Credentials,
     reference::{CommitId, Digest, GitRef, OciRef, OciTag},
     url::{ChartUrl, FileUrl, GitUrl, OciUrl, redact_url},
 };
 pub(crate) use self::{
+    bucket::Service,
     credentials::Login,
     url::{ChartLocation, GitLocation, HostPath, HttpUrl},
 };
@@ -49,7 +52,7 @@ impl Request {
         }
     }
 
-    /// The request for exactly this revision. A file or a directory can only be taken as it is.
+    /// The request for exactly this revision. A bucket, a file or a directory can only be taken as it is.
     pub fn at(&self, revision: &str) -> Result<Self> {
         let mut pinned = self.clone();
         match &mut pinned.source {
@@ -58,7 +61,7 @@ impl Request {
                 *reference = OciRef::Digest(revision.parse()?);
             }
             Source::Helm { version, .. } => *version = revision.parse()?,
-            Source::File { .. } | Source::Directory { .. } => {}
+            Source::Bucket(_) | Source::File { .. } | Source::Directory { .. } => {}
         }
         Ok(pinned)
     }
@@ -125,6 +128,8 @@ pub enum Source {
         /// Whether to speak plain HTTP to a registry.
         insecure: bool,
     },
+    /// The objects of a bucket below a prefix.
+    Bucket(Bucket),
     /// One file on a web server. The tree holds it as [`FileUrl::NAME`].
     File {
         /// Where it is.
@@ -143,9 +148,12 @@ impl Source {
         match self {
             Self::Git { reference, .. } => *reference = GitRef::named(revision),
             Self::Oci { reference, .. } | Self::Image { reference, .. } => {
-                *reference = OciRef::named(revision)?
+                *reference = OciRef::named(revision)?;
             }
             Self::Helm { version, .. } => *version = revision.parse()?,
+            Self::Bucket(_) => {
+                return Err(Reason::InvalidSource.because("--revision does not apply to a bucket"));
+            }
             Self::File { .. } | Self::Directory { .. } => {
                 return Err(Reason::InvalidSource
                     .because("--revision does not apply to a Directory source"));
@@ -159,7 +167,7 @@ impl Source {
         match self {
             Self::Git { .. } | Self::Oci { .. } | Self::Image { .. } => true,
             Self::Helm { url, .. } => matches!(url.0, ChartLocation::Registry(_)),
-            Self::File { .. } | Self::Directory { .. } => false,
+            Self::Bucket(_) | Self::File { .. } | Self::Directory { .. } => false,
         }
     }
 
@@ -167,7 +175,11 @@ impl Source {
     pub fn is_local(&self) -> bool {
         match self {
             Self::Git { url, .. } => url.is_local(),
-            Self::Oci { .. } | Self::Image { .. } | Self::Helm { .. } | Self::File { .. } => false,
+            Self::Oci { .. }
+            | Self::Image { .. }
+            | Self::Helm { .. }
+            | Self::Bucket(_)
+            | Self::File { .. } => false,
             Self::Directory { .. } => true,
         }
     }
@@ -183,6 +195,7 @@ impl fmt::Display for Source {
             Self::Helm {
                 url, name, version, ..
             } => write!(f, "version {version} of chart {name} in {url}"),
+            Self::Bucket(bucket) => bucket.fmt(f),
             Self::File { url } => url.0.fmt(f),
             Self::Directory { path } => write!(f, "directory {}", path.display()),
         }

@@ -1,5 +1,6 @@
-//! The keys that a revision must be signed with. Everything is checked offline.
+//! The keys and identities that a revision must be signed by. Everything is checked offline.
 
+pub(crate) mod keyless;
 mod openpgp;
 
 use std::sync::Arc;
@@ -7,19 +8,24 @@ use std::sync::Arc;
 use pgp::composed::{Deserializable, SignedPublicKey};
 use sigstore_verify::{
     crypto::VerificationKey,
-    types::{DerPublicKey, SignatureBytes},
+    types::{Artifact, DerPublicKey, SignatureBytes},
 };
 use ssh_key::SshSig;
 
+pub use self::keyless::Signer;
+use self::keyless::{Keyless, ROOT_FILE};
 use crate::{Reason, Result};
 
 const FILE_ENDINGS: [&str; 3] = [".pub", ".asc", ".sshpub"];
 const PGP_KEY: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 const COSIGN_KEY: &str = "-----BEGIN PUBLIC KEY-----";
 
-/// Public keys for cosign, SSH or PGP. A signature by any one of them is enough.
+/// Public keys for cosign, SSH or PGP, and keyless signers. A signature by any one of them is enough.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct TrustedKeys(Arc<[String]>);
+pub struct TrustedKeys {
+    files: Arc<[String]>,
+    keyless: Arc<Keyless>,
+}
 
 enum Key {
     Cosign(VerificationKey),
@@ -32,9 +38,21 @@ impl TrustedKeys {
     pub fn from_secret<K: AsRef<str>, V: AsRef<[u8]>>(
         data: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Self> {
-        let mut files = Vec::new();
+        Self::with_signers(Vec::new(), data)
+    }
+
+    /// The same beside `signers`, who are checked against the Secret's `trusted_root.json` if it has one.
+    pub fn with_signers<K: AsRef<str>, V: AsRef<[u8]>>(
+        signers: Vec<Signer>,
+        data: impl IntoIterator<Item = (K, V)>,
+    ) -> Result<Self> {
+        let (mut files, mut root, mut is_empty) = (Vec::new(), None, true);
         for (name, content) in data {
             let (name, text) = (name.as_ref(), String::from_utf8_lossy(content.as_ref()));
+            is_empty = false;
+            if name == ROOT_FILE {
+                root = Some(text.trim_start_matches('\u{feff}').to_owned());
+            }
             if !FILE_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
                 continue;
             }
@@ -45,10 +63,27 @@ impl TrustedKeys {
             }
             files.push(text.into_owned());
         }
-        if files.is_empty() {
+        if files.is_empty() && signers.is_empty() {
             return Err(Reason::InvalidCredentials.because("it has no key named *.pub"));
         }
-        Ok(Self(files.into()))
+        // A root under another name must not leave the public one in force.
+        if files.is_empty() && root.is_none() && !is_empty {
+            return Err(Reason::InvalidCredentials
+                .because(format!("it has neither {ROOT_FILE} nor a key named *.pub")));
+        }
+        Ok(Self {
+            files: files.into(),
+            keyless: Keyless::new(signers, root)?.into(),
+        })
+    }
+
+    /// Whether a keyless signer made `bundle` for `artifact`, or why not. There is no answer without signers.
+    pub(crate) fn signer_made(
+        &self,
+        artifact: Artifact<'_>,
+        bundle: &serde_json::Value,
+    ) -> Option<Result<(), String>> {
+        (!self.keyless.is_empty()).then(|| self.keyless.check(artifact, bundle))
     }
 
     /// Whether a cosign key made `signature` over `message`.
@@ -70,7 +105,7 @@ impl TrustedKeys {
 
     /// Parsed anew each time: that happens once a revision, and texts can be compared and hashed.
     fn keys(&self) -> impl Iterator<Item = Key> {
-        self.0.iter().filter_map(|file| parse(file)).flatten()
+        self.files.iter().filter_map(|file| parse(file)).flatten()
     }
 }
 

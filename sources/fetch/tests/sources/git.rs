@@ -373,3 +373,24 @@ async fn the_log_between_two_commits_is_that_of_git_in_both_directions() {
     }
     assert_eq!(files(&*client.get(&request).await), ["a=3", "b=1"]);
 }
+
+#[tokio::test]
+async fn a_history_that_is_longer_than_the_download_undoes_nothing() {
+    let repository = Repository::start();
+    for number in 1..=240 {
+        repository.git(["commit", "--allow-empty", "--message", &number.to_string()]);
+    }
+    repository.publish();
+    let (client, request) = (Client::new(), head(&repository.url()));
+    let since = async |start: &str| {
+        let [from, to] =
+            [start, "HEAD"].map(|it| repository.git(["rev-parse", it]).trim().to_owned());
+        client.log(&request, &from, &to).await.unwrap().unwrap()
+    };
+    let (near, far) = (since("HEAD~5").await, since("HEAD~230").await);
+    assert_eq!(
+        (near.added.len(), near.undone.len(), near.is_complete),
+        (5, 0, true)
+    );
+    assert_eq!((far.undone.len(), far.is_complete), (0, false));
+}

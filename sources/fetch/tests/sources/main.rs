@@ -1,5 +1,6 @@
 //! The fetcher against real git servers, registries and directories.
 
+mod buckets;
 mod client;
 mod directory;
 mod front;
@@ -11,6 +12,7 @@ mod git_signatures;
 mod git_user_names;
 mod helm;
 mod images;
+mod keyless;
 mod oci;
 mod oci_access;
 mod oci_faults;

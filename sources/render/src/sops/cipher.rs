@@ -6,21 +6,23 @@ use aes_gcm::{
     aes::Aes256,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
 use sha2::{Digest, Sha256, Sha512};
 
-use super::{Keys, refuse};
+use super::{Keys, key_groups::data_key, refuse};
 use crate::Result;
 
-/// What SOPS keeps beside the values, in whichever format.
-#[derive(Default)]
-pub(super) struct Metadata {
-    /// The data key, encrypted with age once for each recipient.
-    pub(super) envelopes: Vec<String>,
-    pub(super) recipients: Vec<String>,
-    pub(super) has_key_groups: bool,
-    pub(super) last_modified: String,
-    pub(super) mac: String,
-    pub(super) mac_only_encrypted: bool,
+/// What SOPS keeps beside the values, in whichever format. Every scalar in it is a string.
+pub(super) struct Metadata(pub(super) Value);
+
+impl Metadata {
+    fn text(&self, name: &str) -> &str {
+        self.0[name].as_str().unwrap_or_default()
+    }
+
+    fn mac_only_encrypted(&self) -> bool {
+        self.text("mac_only_encrypted") == "true"
+    }
 }
 
 /// A value of the form `ENC[AES256_GCM,data:…,iv:…,tag:…,type:…]`.
@@ -58,29 +60,9 @@ pub(super) struct Cipher {
 
 impl Cipher {
     pub(super) fn new(metadata: Metadata, keys: &Keys) -> Result<Self> {
-        let Some(key) = metadata
-            .envelopes
-            .iter()
-            .find_map(|envelope| keys.open(envelope))
-        else {
-            let why = if keys.is_empty() {
-                "no key was given (build.decryption, or --age-key-file)".to_owned()
-            } else if metadata.has_key_groups {
-                "key_groups are not supported".to_owned()
-            } else if metadata.envelopes.is_empty() {
-                "not to an age key, which is the only supported kind".to_owned()
-            } else {
-                format!(
-                    "none of the keys is for {}",
-                    metadata.recipients.join(" or ")
-                )
-            };
-            return Err(refuse(format!(
-                "the file is encrypted with SOPS, but {why}"
-            )));
-        };
+        let key = data_key(&metadata.0, keys)?;
         let mut mac = Sha512::new();
-        if metadata.mac_only_encrypted {
+        if metadata.mac_only_encrypted() {
             // The format starts such a MAC with this, so that it cannot pass for a full one.
             mac.update(Sha256::digest("sops"));
         }
@@ -110,14 +92,14 @@ impl Cipher {
 
     /// The next value, which was left unencrypted.
     pub(super) fn add_unencrypted(&mut self, value: &str) {
-        if !self.metadata.mac_only_encrypted {
+        if !self.metadata.mac_only_encrypted() {
             self.mac.update(value);
         }
     }
 
     pub(super) fn verify(self) -> Result<()> {
-        let stored = EncryptedValue::parse(&self.metadata.mac)
-            .and_then(|encrypted| self.decrypt(&encrypted, &self.metadata.last_modified));
+        let stored = EncryptedValue::parse(self.metadata.text("mac"))
+            .and_then(|encrypted| self.decrypt(&encrypted, self.metadata.text("lastmodified")));
         if stored == Some(hex::encode_upper(self.mac.finalize()).into_bytes()) {
             Ok(())
         } else {

@@ -2,11 +2,17 @@
 
 use std::fmt::Write;
 
+use serde_json::Value;
+
 use super::{
     Keys,
     cipher::{Cipher, EncryptedValue, Metadata},
 };
 use crate::{Result, Secrets};
+
+/// How deep a flattened key may lead, and how many items its lists may have.
+const MAX_STEPS: usize = 8;
+const MAX_ITEMS: usize = 256;
 
 /// A `key = value` line. A dotenv file has no sections.
 struct Pair<'a> {
@@ -103,19 +109,13 @@ fn decrypt<'a>(
     keys: &Keys,
     secrets: &mut Secrets,
 ) -> Result<Vec<Pair<'a>>> {
-    let mut metadata = Metadata::default();
+    let mut section = Value::Null;
     for Pair { key, value, .. } in pairs.extract_if(.., |pair| pair.section == Some("sops")) {
-        let is_age = |field| key.starts_with("age__") && key.ends_with(field);
-        match key {
-            "mac" => metadata.mac = value,
-            "lastmodified" => metadata.last_modified = value,
-            "mac_only_encrypted" => metadata.mac_only_encrypted = value == "true",
-            _ if is_age("_enc") => metadata.envelopes.push(value.replace("\\n", "\n")),
-            _ if is_age("_recipient") => metadata.recipients.push(value),
-            _ => metadata.has_key_groups |= key.starts_with("key_groups__"),
+        if let Some(place) = key.splitn(MAX_STEPS, "__").try_fold(&mut section, step) {
+            *place = value.replace("\\n", "\n").into();
         }
     }
-    let mut cipher = Cipher::new(metadata, keys)?;
+    let mut cipher = Cipher::new(Metadata(section), keys)?;
     for pair in &mut pairs {
         let Some(encrypted) = EncryptedValue::parse(&pair.value) else {
             cipher.add_unencrypted(&pair.value);
@@ -131,4 +131,22 @@ fn decrypt<'a>(
         secrets.add(&pair.value);
     }
     cipher.verify().map(|()| pairs)
+}
+
+/// One step of a flattened key such as `age__list_0__map_enc`. It makes what is not there yet.
+fn step<'a>(node: &'a mut Value, name: &str) -> Option<&'a mut Value> {
+    let index = name.strip_prefix("list_").and_then(|it| it.parse().ok());
+    if node.is_null() {
+        *node = index.map_or_else(
+            || Value::Object(serde_json::Map::new()),
+            |_: usize| Value::Array(Vec::new()),
+        );
+    }
+    let Some(index) = index else {
+        let name = name.strip_prefix("map_").unwrap_or(name);
+        return Some(node.as_object_mut()?.entry(name).or_insert(Value::Null));
+    };
+    let items = node.as_array_mut().filter(|_| index < MAX_ITEMS)?;
+    items.resize(items.len().max(index + 1), Value::Null);
+    items.get_mut(index)
 }

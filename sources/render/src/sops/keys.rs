@@ -1,4 +1,4 @@
-//! The age identities that open a file's data key.
+//! What opens a file's data key: age and PGP keys, and key services.
 
 use std::{
     fmt,
@@ -8,15 +8,31 @@ use std::{
 };
 
 use age::{Decryptor, Identity, IdentityFile, armor::ArmoredReader};
+use pgp::{
+    composed::{DecryptionOptions, Deserializable, Message, SignedSecretKey, TheRing},
+    types::Password,
+};
+use serde_json::Value;
 
 use super::refuse;
 use crate::{ContentId, Result, yaml};
 
-/// Private age keys. The default has none.
+/// A data key, or a share of one, has no more.
+const MAX_KEY_BYTES: u64 = 64;
+
+/// Has the services that hold master keys decrypt data keys.
+pub trait KeyService: Send + Sync {
+    /// What an `entry` of the list `kind` in a file's `sops` section holds, if it is for this to ask. Blocks.
+    fn open(&self, kind: &str, entry: &Value) -> Option<Result<Vec<u8>>>;
+}
+
+/// Private keys, and the way to key services. The default has none.
 #[derive(Clone, Default)]
 pub struct Keys {
     identities: Vec<Arc<dyn Identity + Send + Sync>>,
-    /// Stands for the identities in comparisons.
+    pgp: Vec<Arc<SignedSecretKey>>,
+    service: Option<Arc<dyn KeyService>>,
+    /// Stands for all those in comparisons.
     files: Vec<ContentId>,
     /// Whether encrypted files are read as they are.
     pub(super) keeps_ciphertext: bool,
@@ -50,25 +66,86 @@ impl Keys {
         Ok(())
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.identities.is_empty()
+    /// Adds the keys in a file as `gpg --export-secret-keys --armor` writes it.
+    pub fn add_pgp(&mut self, name: &str, file: &[u8]) -> Result<()> {
+        let text = yaml::decode(file).unwrap_or_default();
+        let keys = SignedSecretKey::from_string_many(&text)
+            .and_then(|(keys, _)| keys.collect::<Result<Vec<_>, _>>());
+        let keys = keys.ok().filter(|it| !it.is_empty());
+        let keys =
+            keys.ok_or_else(|| refuse(format!("{name} is not an armored PGP private key")))?;
+        let is_locked = |key: &SignedSecretKey| {
+            let mut parts = key.secret_subkeys.iter().map(|it| it.secret_params());
+            key.secret_params().is_encrypted() && parts.all(pgp::types::SecretParams::is_encrypted)
+        };
+        if keys.iter().any(is_locked) {
+            return Err(refuse(format!(
+                "{name} has a passphrase; export it without one"
+            )));
+        }
+        self.pgp.extend(keys.into_iter().map(Arc::new));
+        self.files.push(ContentId::of(file));
+        Ok(())
     }
 
-    /// The data key in an armored age message, if it is addressed to one of the identities.
-    pub(super) fn open(&self, envelope: &str) -> Option<[u8; 32]> {
+    /// Has `service` asked for the other kinds of key. Builds are shared only where `login` is the same.
+    pub fn use_service(&mut self, service: Arc<dyn KeyService>, login: &str) {
+        self.service = Some(service);
+        self.files.push(ContentId::of(login.as_bytes()));
+    }
+
+    /// Whether to decrypt may be to wait for another machine.
+    pub(crate) fn has_service(&self) -> bool {
+        self.service.is_some()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    /// What an `entry` of the list `kind` holds, if it is for one of the keys.
+    pub(super) fn open(&self, kind: &str, entry: &Value) -> Option<Result<Vec<u8>>> {
+        match kind {
+            "age" => self.open_age(entry["enc"].as_str()?).map(Ok),
+            "pgp" => self.open_pgp(entry["enc"].as_str()?).map(Ok),
+            _ => self.service.as_ref()?.open(kind, entry),
+        }
+    }
+
+    fn open_age(&self, envelope: &str) -> Option<Vec<u8>> {
         let message = Decryptor::new(ArmoredReader::new(envelope.as_bytes())).ok()?;
         let identities = self
             .identities
             .iter()
             .map(|identity| &**identity as &dyn Identity);
-        let mut key = [0; 32];
-        message
-            .decrypt(identities)
-            .ok()?
-            .read_exact(&mut key)
-            .ok()?;
-        Some(key)
+        read_key(message.decrypt(identities).ok()?)
     }
+
+    fn open_pgp(&self, envelope: &str) -> Option<Vec<u8>> {
+        let no_password = Password::empty();
+        let ring = TheRing {
+            secret_keys: self.pgp.iter().map(Arc::as_ref).collect(),
+            key_passwords: vec![&no_password],
+            // GnuPG uses its own format for the keys that it has made since version 2.3.
+            decrypt_options: DecryptionOptions::new().enable_gnupg_aead(),
+            ..TheRing::default()
+        };
+        let (message, _) = Message::from_string(envelope).ok()?;
+        read_key(
+            message
+                .decrypt_the_ring(ring, true)
+                .ok()?
+                .0
+                .decompress()
+                .ok()?,
+        )
+    }
+}
+
+fn read_key(message: impl Read) -> Option<Vec<u8>> {
+    let mut key = Vec::new();
+    message.take(MAX_KEY_BYTES).read_to_end(&mut key).ok()?;
+    Some(key)
 }
 
 impl PartialEq for Keys {
@@ -87,6 +164,6 @@ impl Hash for Keys {
 
 impl fmt::Debug for Keys {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Keys({})", self.identities.len())
+        write!(f, "Keys({})", self.files.len())
     }
 }

@@ -1,8 +1,10 @@
-//! Files that SOPS has encrypted to age keys, decrypted in memory.
+//! Files that SOPS has encrypted, decrypted in memory.
 
 mod cipher;
 mod flat;
+mod key_groups;
 mod keys;
+mod shamir;
 mod tree;
 
 use std::path::Path;
@@ -12,7 +14,7 @@ use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 
 use self::cipher::{Cipher, EncryptedValue};
-pub use self::keys::Keys;
+pub use self::keys::{KeyService, Keys};
 pub(crate) use self::tree::decrypt_documents;
 use crate::{
     Error, Reason, Result, Secrets,

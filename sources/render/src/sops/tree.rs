@@ -44,26 +44,21 @@ pub(crate) fn decrypt_documents(
 
 pub(super) fn metadata(document: &Node) -> Option<Metadata> {
     let sops = document.get("sops")?;
-    let text = |node: &Node, key| Some(node.get(key)?.as_scalar()?.text().to_owned());
-    let list = |key| {
-        sops.get(key)
-            .and_then(Node::as_sequence)
-            .unwrap_or_default()
-    };
-    Some(Metadata {
-        mac: text(sops, "mac")?,
-        last_modified: text(sops, "lastmodified").unwrap_or_default(),
-        mac_only_encrypted: text(sops, "mac_only_encrypted").is_some_and(|flag| flag == "true"),
-        envelopes: list("age")
+    sops.get("mac")?.as_scalar()?;
+    Some(Metadata(as_texts(sops)))
+}
+
+/// The MAC is bound to the time as it is written, so no scalar is interpreted.
+fn as_texts(node: &Node) -> Value {
+    match &node.content {
+        NodeValue::Scalar(scalar) if scalar.clone().into_json().is_null() => Value::Null,
+        NodeValue::Scalar(scalar) => scalar.text().into(),
+        NodeValue::Sequence(items) => items.iter().map(as_texts).collect(),
+        NodeValue::Mapping(entries) => entries
             .iter()
-            .filter_map(|entry| text(entry, "enc"))
+            .map(|(key, it)| (key.clone(), as_texts(it)))
             .collect(),
-        recipients: list("age")
-            .iter()
-            .filter_map(|entry| text(entry, "recipient"))
-            .collect(),
-        has_key_groups: !list("key_groups").is_empty(),
-    })
+    }
 }
 
 fn encrypted(node: &Node) -> Option<EncryptedValue<'_>> {

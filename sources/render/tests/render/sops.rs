@@ -292,3 +292,107 @@ secretGenerator: [{name: made, envs: [app.env], files: [token]}]";
     sealed.spec.keys = key.keys();
     assert_eq!(sealed.objects(), plain.objects());
 }
+
+/// A private key as GnuPG exports it, its fingerprint, and the home folder that has it.
+fn pgp_key(passphrase: &str) -> (String, String, Folder) {
+    let home = Folder::create();
+    let gpg = |line: &str| {
+        let gpg = Run::tool("gpg").env("GNUPGHOME", home.path());
+        let gpg = gpg.args([
+            "--batch",
+            "--pinentry-mode=loopback",
+            "--passphrase",
+            passphrase,
+        ]);
+        gpg.args(line.split(' ')).succeed_blocking()
+    };
+    gpg("--quick-generate-key shop@example.com default default never");
+    let listing = gpg("--list-keys --with-colons");
+    let fingerprint = listing
+        .lines()
+        .find_map(|it| it.strip_prefix("fpr:"))
+        .unwrap()
+        .trim_matches(':');
+    // Its agent ends when its socket is gone.
+    (
+        gpg("--export-secret-keys --armor"),
+        fingerprint.to_owned(),
+        home,
+    )
+}
+
+#[test]
+fn a_pgp_key_opens_what_gnupg_has_encrypted() {
+    let (key, fingerprint, home) = pgp_key("");
+    let sops = Run::tool("sops").env("GNUPGHOME", home.path()).args([
+        "--encrypt",
+        "--pgp",
+        &fingerprint,
+    ]);
+    let encrypted = sops
+        .arg(home.write("login.yaml", MANIFESTS))
+        .succeed_blocking();
+    let mut source = Source::default().with("login.yaml", &encrypted);
+    assert!(source.error().ends_with(&fingerprint));
+
+    source
+        .spec
+        .keys
+        .add_pgp("key", key.replace('\n', "\r\n").as_bytes())
+        .unwrap();
+
+    assert_eq!(
+        source.objects(),
+        Source::default().with("login.yaml", MANIFESTS).objects()
+    );
+    let locked = Keys::default().add_pgp("key", pgp_key("sesame").0.as_bytes());
+    assert_eq!(
+        locked.unwrap_err().to_string(),
+        "key has a passphrase; export it without one"
+    );
+}
+
+#[test]
+fn key_groups_need_a_key_for_enough_of_them_in_every_format() {
+    let (holders, folder) = ([(); 3].map(|()| AgeKey::generate()), Folder::create());
+    let groups: Vec<_> = holders
+        .iter()
+        .map(|it| json!({"age": [it.recipient]}))
+        .collect();
+    let rules = json!({"creation_rules": [{"shamir_threshold": 2, "key_groups": groups}]});
+    folder.write(".sops.yaml", rules.to_string());
+    for (name, plain) in [
+        ("a.yaml", "user: shop\n"),
+        ("a.env", "USER=shop\n"),
+        ("a.ini", "[db]\nuser = shop\n"),
+    ] {
+        let sops = Run::tool("sops")
+            .current_dir(folder.path())
+            .arg("--encrypt");
+        let encrypted = sops.arg(folder.write(name, plain)).succeed_blocking();
+        let decrypt = |chosen: &[usize]| {
+            let mut keys = Keys::default();
+            for index in chosen {
+                keys.add(
+                    "key",
+                    &fs::read(holders[*index].folder.join("key")).unwrap(),
+                )
+                .unwrap();
+            }
+            decrypt_file(
+                name,
+                encrypted.clone().into(),
+                &keys,
+                &mut Secrets::default(),
+            )
+        };
+        for chosen in [&[0, 1][..], &[0, 2], &[1, 2], &[0, 1, 2]] {
+            assert_eq!(decrypt(chosen).unwrap(), plain, "{chosen:?}");
+        }
+        let error = decrypt(&[1]).unwrap_err().to_string();
+        assert!(
+            error.contains("it needs 2 key groups and the keys open 1"),
+            "{error}"
+        );
+    }
+}

@@ -262,6 +262,7 @@ impl Inputs {
             .chain(self.images.passed_over());
         let source = SourceView {
             key: self.key.clone(),
+            polled: self.source.snapshot().map(|it| it.revision.to_string()),
             image_problems: self.images.problems(),
             passed_over: passed_over.reduce(|all, next| format!("{all}; {next}")),
             problem: self.source.problem().cloned(),

@@ -21,6 +21,7 @@ use crate::http::rights::Right;
 #[serde(default)]
 pub(super) struct Fields {
     premise: String,
+    shown: String,
     /// The set's name, as the person has typed it to confirm deletions.
     name: String,
 }
@@ -48,7 +49,13 @@ pub(super) async fn take(
             "the request does not come from a page at --dashboard-url",
         ));
     }
-    if matches!(offer, Offer::Prune { .. }) && fields.name.trim() != key.name {
+    if fields.shown != offer.shown(&view) {
+        return Err(not_done(
+            StatusCode::CONFLICT,
+            format!("set {key} has changed since this was shown"),
+        ));
+    }
+    if offer.deletes(&view) && fields.name.trim() != key.name {
         let why = format!("deletions are confirmed by the set's name, {}", key.name);
         return Err(not_done(StatusCode::UNPROCESSABLE_ENTITY, why));
     }

@@ -1,7 +1,10 @@
 //! What a page offers to do. An address names the action exactly, for the page that shows it and for the
 //! form that takes it.
 
-use lockstep_api::{Approval, ApprovalSubject, Label, NamespacedName, SetView, Text, listed};
+use aws_lc_rs::digest::{SHA256, digest};
+use lockstep_api::{
+    Approval, ApprovalSubject, Label, NamespacedName, SetView, StepAction, Text, listed,
+};
 use lockstep_model::{Hold, ObjectKey};
 use lockstep_specs::action::{self, Action, PauseScope, Refusal};
 use lockstep_status::explain::{self, Tone};
@@ -75,6 +78,33 @@ impl Offer {
         })
     }
 
+    /// What its page shows of `view` that the set's spec and status do not hold, and that must still be so.
+    pub(super) fn shown(&self, view: &SetView) -> String {
+        match self {
+            Self::Unpin => view.source.polled.clone().unwrap_or_default(),
+            Self::Trigger { .. } => {
+                let clusters = view.targets.iter().filter(|it| !it.leaving);
+                let names: Vec<_> = clusters.map(|it| it.cluster.to_string()).collect();
+                hex::encode(digest(&SHA256, names.join(" ").as_bytes()))
+            }
+            _ => String::new(),
+        }
+    }
+
+    /// Whether it is confirmed by the set's name.
+    pub(super) fn deletes(&self, view: &SetView) -> bool {
+        let Self::Trigger { plan } = self else {
+            return matches!(self, Self::Prune { .. });
+        };
+        let plans = view.set.iter().flat_map(|it| &it.spec.plans);
+        let phases = plans
+            .filter(|it| it.name == *plan)
+            .flat_map(|it| &it.phases);
+        phases
+            .flat_map(|it| &it.steps)
+            .any(|it| it.action == StepAction::Delete)
+    }
+
     /// Leads to the page that shows what it would do.
     pub(super) fn link(&self, visit: &Visit, set: &NamespacedName, label: &str) -> Markup {
         html! { a href=(visit.address_below(set, "act", self)) { (label) } }
@@ -92,6 +122,7 @@ impl Offer {
         html! { @if let Some(premise) = premise {
             form.actions method="post" action=(visit.address_below(&view.key, "act", self)) {
                 input type="hidden" name="premise" value=(premise);
+                input type="hidden" name="shown" value=(self.shown(view));
                 (controls)
             }
         } }
@@ -102,7 +133,7 @@ impl Offer {
 pub(super) fn of_set(visit: &Visit, view: &SetView) -> Markup {
     let spec = view.set.as_ref().map(|it| &it.spec);
     let is_paused = spec.is_some_and(|it| it.paused);
-    let has_pauses = spec.is_some_and(|it| !it.pauses.is_empty());
+    let has_pauses = spec.is_some_and(|it| it.pauses.iter().any(|pause| pause.until > visit.now));
     let button = |offer: Offer, label| offer.form(visit, view, &html! { button { (label) } });
     html! {
         div.actions {

@@ -44,7 +44,7 @@ pub(super) async fn page(
     } = propose(&visit, &view, &offer)?;
     let diff = OptionFuture::from(diff.as_ref().map(|it| diff::section(&visit, &view, it))).await;
     let controls = html! {
-        @if matches!(offer, Offer::Prune { .. }) {
+        @if offer.deletes(&view) {
             label { span { "Type " code { (key.name) } " to confirm" } input #name name="name" required autocomplete="off" autocapitalize="off"; }
             button.danger { (verb) }
         } @else {
@@ -128,8 +128,11 @@ fn propose(visit: &Visit, view: &SetView, offer: &Offer) -> Result<Proposal, Ref
         Offer::Unpin => proposal(
             "Remove the pin".to_owned(),
             "Follow the source again",
-            html! { p { "The set then takes the newest revision of its source, through its waves." } },
-            None,
+            html! { p { "The set then takes the newest revision of its source, " (parts::id(view.source.polled.as_deref())) ", through its waves." } },
+            view.source.polled.is_some().then(|| DiffRequest {
+                revision: view.source.polled.clone(),
+                ..DiffRequest::default()
+            }),
         ),
         Offer::Promote { release, revision } => proposal(
             format!("Promote release {release}, at {}", short_revision(revision)),

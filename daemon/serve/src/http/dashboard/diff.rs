@@ -22,13 +22,15 @@ pub(super) async fn page(
     Parsed(request): Parsed<DiffRequest>,
 ) -> Result<Page, Refusal> {
     let view = visit.set(&key).await?;
+    // A link on any site could have whoever follows it build unmerged code with the set's Secrets.
+    if request.revision.is_some() {
+        return Err(Refusal::missing(
+            "The diff of another revision is for `lockstep diff --server`.",
+        ));
+    }
     let diff = visit.app.diff(&visit.viewer, &view, &request).await?;
-    let new = match (
-        &request.revision,
-        request.release.as_ref().or(request.promotable.as_ref()),
-    ) {
-        (Some(revision), _) => format!("revision {revision}"),
-        (_, Some(release)) => format!("release {release}"),
+    let new = match request.release.as_ref().or(request.promotable.as_ref()) {
+        Some(release) => format!("release {release}"),
         _ if request.running => "the release that runs".to_owned(),
         _ => "the newest release".to_owned(),
     };

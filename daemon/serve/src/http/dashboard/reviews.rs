@@ -45,10 +45,10 @@ pub(super) async fn page(
     // Code that nobody has merged can get a secret past every mask.
     let obstacle = match &visit.viewer {
         Viewer::Anyone => Some(NEEDS_SIGN_IN),
-        Viewer::Person(_) if !visit.may(Right::Act(key)).await => {
-            Some("the build reads secrets, so its diff needs the right to change the set")
-        }
-        Viewer::Person(_) | Viewer::Token => None,
+        // Where people sign in, the token must not see more than those who may only read.
+        Viewer::Token if visit.app.site.guard.sign_in.is_none() => None,
+        _ if visit.may(Right::Act(key)).await => None,
+        _ => Some("the build reads secrets, so its diff needs the right to change the set"),
     };
     let content = html! {
         div.title { h1 { "Pull request #" (number) } }

@@ -132,6 +132,7 @@ fn describe(location: &SourceLocation) -> (String, String) {
             let version = helm.version.as_deref().unwrap_or_default();
             (&helm.url, format!("chart {} {version}", helm.name))
         }
+        SourceLocation::Bucket(bucket) => (&bucket.url, "its objects".to_owned()),
         SourceLocation::Inherited => ("", String::new()),
         SourceLocation::Directory(folder) => {
             return (folder.path.display().to_string(), "its files".to_owned());
