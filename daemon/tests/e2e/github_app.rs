@@ -46,13 +46,7 @@ async fn an_app_fetches_and_marks_commits_and_a_new_token_costs_no_download() {
         json!({"githubAppInstallationID": "42", "githubAppPrivateKey": old_key}),
     );
     let commit = repository.commit("Begin");
-    let variables = clouds.environment().into_iter();
-    let daemon = variables
-        .fold(fleet.launch(), |launch, (name, value)| {
-            launch.env(name, value)
-        })
-        .start()
-        .await;
+    let daemon = clouds.lead_daemon(fleet.launch()).start().await;
 
     let requests = |path: &str| {
         clouds

@@ -22,7 +22,8 @@ use self::{
     call::{Answer, Call, MALFORMED, reply},
 };
 use crate::{
-    Authority, Cluster, Folder, GitServer, HttpServer, Port, Process, Registry, Run, Tunnel, http,
+    Authority, Cluster, Folder, GitServer, HttpServer, Launch, Port, Process, Registry, Run,
+    Tunnel, http,
 };
 
 const HOSTS: [&str; 14] = [
@@ -96,7 +97,7 @@ impl Clouds {
     }
 
     /// The variables that lead a program here, and to no metadata address.
-    pub fn environment(&self) -> Vec<(&'static str, String)> {
+    fn environment(&self) -> Vec<(&'static str, String)> {
         vec![
             ("HTTPS_PROXY", format!("http://{}", self.proxy.address())),
             ("HTTP_PROXY", self.server.url()),
@@ -128,6 +129,13 @@ impl Clouds {
         self.environment()
             .into_iter()
             .fold(run, |run, (name, value)| run.env(name, value))
+    }
+
+    /// The same for a daemon.
+    pub fn lead_daemon(&self, launch: Launch) -> Launch {
+        self.environment()
+            .into_iter()
+            .fold(launch, |launch, (name, value)| launch.env(name, value))
     }
 
     /// What all requests pass, for faults and counts.

@@ -87,6 +87,30 @@ RootSyncSet:
   signed-directory:
     spec: {source: {type: Directory, git: null, directory: {path: apps}, verify: {secretRef: {name: a}}}}
     error: takes neither secretRef nor verify
+  keyless:
+    spec:
+      source:
+        type: OCI
+        git: null
+        oci: {url: "oci://host/shop"}
+        identity: {provider: GCP, serviceAccountName: deployer}
+        verify: {identities: [{issuer: "https://id", subject: "ci@.*"}]}
+      build: {decryption: {identity: {provider: AWS}, secretRef: {name: vault}, vaultAddress: "https://vault:8200"}}
+  bucket: {spec: {source: {type: Bucket, git: null, bucket: {url: "az://account/shop/apps"}}}}
+  bucket-without-container: {spec: {source: {type: Bucket, git: null, bucket: {url: "az://account"}}}, error: bucket.url}
+  signed-bucket:
+    spec: {source: {type: Bucket, git: null, bucket: {url: "s3://shop"}, verify: {secretRef: {name: a}}}}
+    error: takes no verify or follow
+  two-logins: {spec: {source: {secretRef: {name: a}, identity: {provider: Azure}}}, error: "secretRef or identity, not both"}
+  two-chart-logins:
+    spec: {build: {helm: {chart: {url: "oci://host", name: db, secretRef: {name: a}, identity: {provider: AWS}}}}}
+    error: secretRef or identity, not both
+  verified-by-nobody: {spec: {source: {verify: {}}}, error: verify needs secretRef or identities}
+  keyless-git: {spec: {source: {verify: {identities: [{issuer: a, subject: b}]}}}, error: git commits are verified with keys}
+  vault-without-token:
+    spec: {build: {decryption: {identity: {provider: AWS}, vaultAddress: "https://vault"}}}
+    error: vaultAddress needs secretRef
+  paging-for-drift: {spec: {notify: [{type: PagerDuty, secretRef: {name: a}, events: [Drifted]}]}, error: and so is an alert}
   bad-duration: {spec: {source: {interval: 5 minutes}}, error: must be a duration}
   zero-duration: {spec: {apply: {timeout: 0s}}, error: must be longer than zero}
   number-as-var: {spec: {build: {vars: {replicas: 3}}}, error: vars.replicas}
@@ -137,8 +161,14 @@ TargetCluster:
       vars: {region: eu}
       paused: true
   own: {spec: {kubeconfig: null, inCluster: {}}}
-  no-way: {spec: {kubeconfig: null}, error: exactly one of kubeconfig and inCluster}
-  two-ways: {spec: {inCluster: {}}, error: exactly one of kubeconfig and inCluster}
+  no-way: {spec: {kubeconfig: null}, error: exactly one of kubeconfig}
+  two-ways: {spec: {inCluster: {}}, error: exactly one of kubeconfig}
+  cloud: {spec: {kubeconfig: null, cloud: {name: projects/a/locations/b/clusters/c, identity: {provider: GCP}}}}
+  other-cloud:
+    spec: {kubeconfig: null, cloud: {name: projects/a/locations/b/clusters/c, identity: {provider: AWS}}}
+    error: must be the cloud that cloud.name is of
+  short-name: {spec: {kubeconfig: null, cloud: {name: prod, identity: {provider: AWS}}}, error: cloud.name}
+  server-without-tls: {spec: {kubeconfig: null, server: {address: "http://edge", serviceAccountName: a}}, error: server.address}
   two-kubeconfigs: {spec: {kubeconfig: {path: config}}, error: exactly one of secretRef and path}
   bad-namespace: {spec: {inventoryNamespace: Inventories}, error: inventoryNamespace}
   grant-without-account: {spec: {grants: [{from: shop}]}, error: serviceAccount}

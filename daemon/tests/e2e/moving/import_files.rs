@@ -365,3 +365,48 @@ spec:
         ],
     );
 }
+
+#[tokio::test]
+async fn fluxs_cloud_logins_buckets_and_keyless_signatures_carry_over() {
+    let with_source = |kind: &str, spec: &str| {
+        format!(
+            "apiVersion: source.toolkit.fluxcd.io/v1\nkind: {kind}\nmetadata: {{name: it, namespace: shop}}\nspec: {spec}\n---\n\
+             apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {{name: web, namespace: shop}}\n\
+             spec: {{prune: true, sourceRef: {{kind: {kind}, name: it}}}}\n"
+        )
+    };
+    let signers = "[{issuer: '^https://id$', subject: 'team/shop'}]";
+    let artifact = format!(
+        "{{url: 'oci://gcr.io/shop', provider: gcp, serviceAccountName: puller, verify: {{provider: cosign, matchOIDCIdentity: {signers}}}}}"
+    );
+    let (config, _) = import(0, &with_source("OCIRepository", &artifact)).await;
+    assert_fields(
+        &spec_in(&config, "web"),
+        &json!({
+            "/source/identity": {"provider": "GCP", "serviceAccountName": "puller"},
+            "/source/verify": {"identities": [{"issuer": "^https://id$", "subject": ".*(?:team/shop).*"}]},
+        }),
+    );
+
+    for (spec, bucket, note) in [
+        (
+            "{bucketName: shop, endpoint: 'minio:9000', insecure: true, secretRef: {name: keys}}",
+            json!({"url": "s3://shop", "endpoint": "http://minio:9000"}),
+            "",
+        ),
+        (
+            "{bucketName: shop, endpoint: s3.amazonaws.com, region: eu-west-1, provider: aws}",
+            json!({"url": "s3://shop", "region": "eu-west-1"}),
+            "name a ServiceAccount in source.identity",
+        ),
+        (
+            "{bucketName: shop, endpoint: 'https://team.blob.core.windows.net', provider: azure, prefix: apps/}",
+            json!({"url": "az://team/shop", "endpoint": "https://team.blob.core.windows.net"}),
+            "the whole bucket is read",
+        ),
+    ] {
+        let (config, notes) = import(0, &with_source("Bucket", spec)).await;
+        assert_fields(&spec_in(&config, "web"), &json!({"/source/bucket": bucket}));
+        assert_has(&notes, &[note]);
+    }
+}

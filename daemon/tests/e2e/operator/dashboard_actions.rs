@@ -359,11 +359,11 @@ async fn a_check_that_gets_no_answer_is_overruled() {
 async fn a_plan_is_refused_when_a_cluster_has_joined_since_it_was_shown() {
     let fleet = staged(2).await;
     let plans = [job_plan(&fleet, "backup", "Manual", "ok")];
-    let revision = fleet.write_config_map("app", "1").commit("Begin");
+    fleet.write_config_map("app", "1").commit("Begin");
     let clusters = json!({"selector": {"matchLabels": {"stage": "canary"}}});
     fleet.write_set("shop", &json!({"plans": plans, "clusters": clusters}));
-    let (portal, daemon, mut browser) = begin(&fleet, "shop", DESKTOP).await;
-    daemon.wait_until_ready("shop", &revision).await;
+    let (portal, _daemon, mut browser) = begin(&fleet, "shop", DESKTOP).await;
+    browser.wait_for_text("1 of 1 cluster ready").await;
     let (status, _) = portal
         .fetch(&mut browser, "GET", &format!("{SHOP}/diff?revision=main"))
         .await;
@@ -376,9 +376,14 @@ async fn a_plan_is_refused_when_a_cluster_has_joined_since_it_was_shown() {
         &fleet.spokes[1],
         &json!({"metadata": {"labels": {"stage": "canary"}}}),
     );
-    daemon
-        .wait_for_status("shop", |it| it["aggregated"]["ready"] == 2)
-        .await;
+    eventually("the cluster to join", async || {
+        portal
+            .fetch(&mut browser, "GET", SHOP)
+            .await
+            .1
+            .contains("spoke-1")
+    })
+    .await;
     browser.follow("Run").await;
 
     browser

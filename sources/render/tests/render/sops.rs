@@ -324,11 +324,10 @@ fn pgp_key(passphrase: &str) -> (String, String, Folder) {
 #[test]
 fn a_pgp_key_opens_what_gnupg_has_encrypted() {
     let (key, fingerprint, home) = pgp_key("");
-    let sops = Run::tool("sops").env("GNUPGHOME", home.path()).args([
-        "--encrypt",
-        "--pgp",
-        &fingerprint,
-    ]);
+    let sops =
+        Run::tool("sops")
+            .env("GNUPGHOME", home.path())
+            .args(["--encrypt", "--pgp", &fingerprint]);
     let encrypted = sops
         .arg(home.write("login.yaml", MANIFESTS))
         .succeed_blocking();

@@ -1,8 +1,11 @@
 //! Clusters that are reached without a kubeconfig.
 
+use kube::config::Kubeconfig;
+use lockstep_identity::{Account, Reason};
 use lockstep_testbed::{
     Authority, Clouds, Cluster, ClusterOptions, Fault, Folder, HttpServer, eventually, manifest,
 };
+use lockstep_transport::{ClientEnvironment, client_config};
 use serde_json::{Value, json};
 
 use super::{Federation, PROVIDERS, assert_no_token, deployer, says};
@@ -98,24 +101,6 @@ async fn a_cluster_of_each_cloud_is_found_by_its_name_once_the_cloud_answers_and
         disturb(&spoke, name).await;
     }
     assert_no_token(&daemon.process().log());
-
-    let wrong = manifest::lockstep(
-        CLUSTER,
-        "team",
-        "wrong",
-        &json!({"cloud": {"name": NAMES[0], "identity": deployer("GCP")}}),
-    );
-    let refused = hub
-        .cluster
-        .kubectl()
-        .args(["create", "-f", "-"])
-        .stdin(wrong.to_string())
-        .output()
-        .await;
-    says(
-        &refused.stderr,
-        &["must be the cloud that cloud.name is of"],
-    );
 }
 
 #[tokio::test]
@@ -196,4 +181,29 @@ async fn a_cluster_that_trusts_the_hub_gets_a_token_that_is_of_no_use_elsewhere(
             .await;
         says(&replay.stderr, &["logged in"]);
     }
+}
+
+#[tokio::test]
+async fn a_hub_that_refuses_the_token_says_what_to_grant() {
+    let cluster = Cluster::shared(0).await;
+    let namespace = cluster.create_namespace("team").await;
+    let daemon = cluster.service_account(&namespace, "daemon").await;
+    let kubeconfig = Kubeconfig::read_from(daemon.kubeconfig()).unwrap();
+    let config = client_config(&kubeconfig, None, &ClientEnvironment::default()).unwrap();
+    let identities = lockstep_specs::hub::Hub::new(config).identities(None);
+    let account = Account {
+        namespace,
+        name: "daemon".to_owned(),
+    };
+
+    let refusal = identities
+        .cluster_token(&account, &cluster.url().parse().unwrap(), false)
+        .await
+        .unwrap_err();
+
+    assert_eq!(refusal.reason(), Reason::TokenRequestFailed);
+    says(
+        &refusal.to_string(),
+        &[&account.to_string(), "rbac.identityNamespaces"],
+    );
 }

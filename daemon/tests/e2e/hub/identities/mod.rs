@@ -62,13 +62,7 @@ impl Federation {
     }
 
     async fn start(&self) -> Daemon {
-        let variables = self.clouds.environment().into_iter();
-        variables
-            .fold(self.hub.launch(), |launch, (name, value)| {
-                launch.env(name, value)
-            })
-            .start()
-            .await
+        self.clouds.lead_daemon(self.hub.launch()).start().await
     }
 
     /// Waits until a condition of a set has `reason`, and returns its message.

@@ -1,10 +1,13 @@
 //! Registries, buckets and Azure DevOps.
 
-use lockstep_testbed::{Clouds, Fault, GitServer, Registry, eventually};
+use lockstep_testbed::{Clouds, Fault, Folder, GitServer, Registry, Run, eventually};
 use serde_json::{Value, json};
 
 use super::{Federation, PROVIDERS, assert_no_token, deployer, says};
-use crate::{harness::lockstep, hub::HOME};
+use crate::{
+    harness::{Fleet, lockstep},
+    hub::HOME,
+};
 
 const REGISTRIES: [&str; 3] = [
     "123456789012.dkr.ecr.eu-west-1.amazonaws.com",
@@ -215,4 +218,43 @@ async fn the_command_line_reads_each_clouds_buckets_and_registry_as_the_machine(
             assert_eq!(build().output().await.stdout, "", "{source} needs a login");
         }
     }
+}
+
+#[tokio::test]
+async fn a_chart_and_a_followed_image_take_an_identity_too() {
+    let (fleet, registry, clouds) = (
+        Fleet::shared(1).await,
+        Registry::start().await,
+        Clouds::start(),
+    );
+    clouds.host_registry(&registry);
+    let chart = Folder::create();
+    chart.write("Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0\n");
+    chart.write("templates/db.yaml", fleet.config_map("db", "from-chart"));
+    for line in [
+        "package .".to_owned(),
+        format!(
+            "push --plain-http db-1.0.0.tgz oci://{}/charts",
+            registry.back_door()
+        ),
+    ] {
+        Run::tool("helm")
+            .current_dir(chart.path())
+            .args(line.split(' '))
+            .succeed()
+            .await;
+    }
+    let digest = registry.push_image("web", "1.0.0", &[&[("a", "1")]]).await;
+    let revision = fleet.write_config_map("app", "1").commit("Begin");
+    let follow = json!({"semver": "1.x", "identity": deployer("Azure")});
+    fleet.write_set("shop", &json!({"build": {
+        "helm": {"chart": {"url": "oci://europe-docker.pkg.dev/charts", "name": "db", "identity": deployer("GCP")}},
+        "images": [{"name": "shop.azurecr.io/web", "follow": follow}],
+    }}));
+
+    let daemon = clouds.lead_daemon(fleet.launch()).start().await;
+
+    let status = daemon.wait_until_ready("shop", &revision).await;
+    assert_eq!(status["source"]["images"][0]["digest"], digest);
+    fleet.wait_for_value(0, "db", "from-chart").await;
 }
