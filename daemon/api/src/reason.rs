@@ -324,7 +324,10 @@ impl Reason {
     pub fn is_outage(self) -> bool {
         matches!(
             self,
-            Self::SourceUnreachable | Self::SourceTimeout | Self::RateLimited
+            Self::SourceUnreachable
+                | Self::SourceTimeout
+                | Self::RateLimited
+                | Self::ProviderUnavailable
         )
     }
 

@@ -1,4 +1,4 @@
-//! Times the dashboard's pages with 1,000 and with 10,000 targets: `cargo bench -p lockstep-serve`.
+//! Times the dashboard's pages with 1,000 and with 10,000 targets: `make bench-pages`.
 
 use std::{
     sync::Arc,
@@ -55,10 +55,9 @@ async fn main() {
         ),
     ] {
         println!("{name}: 1,000 targets, 10,000 targets, ratio (medians of {RUNS})");
-        let (small, large) = (serve(shapes[0]).await, serve(shapes[1]).await);
+        let fleets = [serve(shapes[0]).await, serve(shapes[1]).await];
         for page in PAGES {
-            let [small, large] =
-                medians([format!("{small}{page}"), format!("{large}{page}")]).await;
+            let [small, large] = medians(&fleets, page).await;
             println!(
                 "  {page:<44}{small:>10.2?}{large:>10.2?}{:>7.2}",
                 large.div_duration_f64(small)
@@ -68,17 +67,25 @@ async fn main() {
 }
 
 /// The two take turns, so that a busy machine slows both.
-async fn medians(urls: [String; 2]) -> [Duration; 2] {
+async fn medians(fleets: &[(String, StatusStore); 2], page: &str) -> [Duration; 2] {
     let client = reqwest::Client::builder()
         .no_proxy()
         .build()
         .expect("build a client");
     let mut times = [Vec::new(), Vec::new()];
-    for _ in 0..RUNS {
-        for (url, times) in urls.iter().zip(&mut times) {
+    for run in 0..RUNS {
+        for ((url, store), times) in fleets.iter().zip(&mut times) {
+            // As in a fleet at work, no page finds the sets as the last one did.
+            let changed = store
+                .read_sets(|sets| sets.values().nth(run % 25).cloned())
+                .expect("there are so many sets");
+            store.publish_set(SetView {
+                generation: changed.generation + 1,
+                ..SetView::clone(&changed)
+            });
             let start = Instant::now();
             let answer = client
-                .get(url)
+                .get(format!("{url}{page}"))
                 .send()
                 .await
                 .and_then(reqwest::Response::error_for_status);
@@ -93,8 +100,8 @@ async fn medians(urls: [String; 2]) -> [Duration; 2] {
     times.map(|mut times| *times.select_nth_unstable(RUNS / 2).1)
 }
 
-/// The URL of a listener over a fleet in which one target of a hundred has failed.
-async fn serve(shape: Shape) -> String {
+/// The URL of a listener over a fleet in which one target of 23 has failed, which fills a page of failures at either size.
+async fn serve(shape: Shape) -> (String, StatusStore) {
     let (store, metrics) = (StatusStore::default(), Metrics::new());
     let cluster = |number: usize| {
         NamespacedName::new("default", format!("edge-{:03}", number % shape.clusters))
@@ -114,7 +121,7 @@ async fn serve(shape: Shape) -> String {
             .expect("the set is valid");
         let targets = (number * shape.each..)
             .take(shape.each)
-            .map(|it| target(cluster(it), it % 101 == 0));
+            .map(|it| target(cluster(it), it % 23 == 0));
         store.publish_set(SetView {
             set: Some(set.into()),
             targets: targets.collect(),
@@ -127,8 +134,8 @@ async fn serve(shape: Shape) -> String {
         .await
         .expect("bind a loopback port");
     let url = format!("http://{}", server.address());
-    tokio::spawn(server.serve(store, metrics, CancellationToken::new()));
-    url
+    tokio::spawn(server.serve(store.clone(), metrics, CancellationToken::new()));
+    (url, store)
 }
 
 fn manifest(kind: &str, key: &NamespacedName, spec: &Value) -> Value {

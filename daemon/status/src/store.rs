@@ -65,6 +65,14 @@ impl StatusStore {
         self.0.borrow().sets.values().cloned().collect()
     }
 
+    /// What `read` makes of all sets, without a copy of the list. Nothing is published meanwhile.
+    pub fn read_sets<T>(
+        &self,
+        read: impl FnOnce(&BTreeMap<NamespacedName, Arc<SetView>>) -> T,
+    ) -> T {
+        read(&self.0.borrow().sets)
+    }
+
     /// One set.
     pub fn set(&self, key: &NamespacedName) -> Option<Arc<SetView>> {
         self.0.borrow().sets.get(key).cloned()

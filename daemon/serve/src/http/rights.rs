@@ -134,16 +134,31 @@ impl Rights {
     }
 
     /// Those of `objects`, which are of the kind `S`, that `viewer` may list.
-    pub(super) async fn listed<S: ResourceSpec, T>(
+    pub(super) async fn listed<S: ResourceSpec, T: Sync>(
         &self,
         viewer: &Viewer,
         mut objects: Vec<T>,
         namespace: fn(&T) -> &str,
     ) -> Result<Vec<T>, Unanswered> {
-        if self.allow(viewer, Right::List(S::PLURAL, None)).await? {
-            return Ok(objects);
+        if let Some(open) = self
+            .namespaces::<S>(viewer, || objects.iter().map(namespace).collect())
+            .await?
+        {
+            objects.retain(|it| open.contains(namespace(it)));
         }
-        let namespaces: BTreeSet<_> = objects.iter().map(|it| namespace(it).to_owned()).collect();
+        Ok(objects)
+    }
+
+    /// Those of `all` namespaces in which `viewer` may list the kind `S`, unless they may in every one.
+    pub(super) async fn namespaces<'a, S: ResourceSpec>(
+        &self,
+        viewer: &Viewer,
+        all: impl FnOnce() -> BTreeSet<&'a str>,
+    ) -> Result<Option<BTreeSet<String>>, Unanswered> {
+        if self.allow(viewer, Right::List(S::PLURAL, None)).await? {
+            return Ok(None);
+        }
+        let namespaces: Vec<_> = all().into_iter().map(str::to_owned).collect();
         let check = |namespace: String| async {
             let is_allowed = self
                 .allow(viewer, Right::List(S::PLURAL, Some(&namespace)))
@@ -153,14 +168,8 @@ impl Rights {
         let checks = stream::iter(namespaces)
             .map(check)
             .buffer_unordered(QUESTIONS_AT_ONCE);
-        let open: BTreeSet<_> = checks
-            .try_collect::<Vec<_>>()
-            .await?
-            .into_iter()
-            .flatten()
-            .collect();
-        objects.retain(|it| open.contains(namespace(it)));
-        Ok(objects)
+        let answers: Vec<_> = checks.try_collect().await?;
+        Ok(Some(answers.into_iter().flatten().collect()))
     }
 }
 

@@ -44,21 +44,22 @@ impl KeyArgs {
     /// They as a `build.decryption` in the namespace `default`, with the Secret that it refers to.
     pub fn decryption(&self) -> Result<(Option<Decryption>, DataStore), Error> {
         let mut entries = self.private_keys()?;
-        let vault = variable("VAULT_ADDR").zip(vault_token());
+        // Vault's own program also takes a socket there, which must not fail builds that need no Vault.
+        let address = variable("VAULT_ADDR").and_then(|it| it.parse().ok());
+        let vault = address.zip(vault_token());
         if let Some((_, token)) = &vault {
             entries.insert(VAULT_TOKEN.to_owned(), token.clone().into_bytes());
             if let Some(path) = variable("VAULT_CACERT") {
                 entries.insert("ca.crt".to_owned(), read(path.as_ref())?);
             }
         }
-        let address = vault.map(|(address, _)| address.parse()).transpose();
         let key = NamespacedName::new("default", "keys");
         let decryption = Decryption {
             secret_ref: (!entries.is_empty()).then_some(NameRef {
                 name: key.name.parse()?,
             }),
             identity: self.kms.map(Into::into),
-            vault_address: address.map_err(|it| Error::bad_input(format!("VAULT_ADDR {it}")))?,
+            vault_address: vault.map(|(address, _)| address),
         };
         let mut data = DataStore::default();
         data.insert(Arc::new(Data::new(DataKind::Secret, key, entries)));

@@ -49,9 +49,7 @@ impl Keys {
 
     /// Adds the identities in a file as `age-keygen` writes it. An error calls the file `name`.
     pub fn add(&mut self, name: &str, file: &[u8]) -> Result<()> {
-        let text = yaml::decode(file).unwrap_or_default();
-        let lines: Vec<_> = text.lines().map(str::trim).collect();
-        let identities = IdentityFile::from_buffer(lines.join("\n").as_bytes())
+        let identities = IdentityFile::from_buffer(trimmed(file).as_bytes())
             .ok()
             .and_then(|file| file.into_identities().ok())
             .filter(|identities| !identities.is_empty())
@@ -68,7 +66,7 @@ impl Keys {
 
     /// Adds the keys in a file as `gpg --export-secret-keys --armor` writes it.
     pub fn add_pgp(&mut self, name: &str, file: &[u8]) -> Result<()> {
-        let text = yaml::decode(file).unwrap_or_default();
+        let text = trimmed(file);
         let keys = SignedSecretKey::from_string_many(&text)
             .and_then(|(keys, _)| keys.collect::<Result<Vec<_>, _>>());
         let keys = keys.ok().filter(|it| !it.is_empty());
@@ -140,6 +138,12 @@ impl Keys {
                 .ok()?,
         )
     }
+}
+
+/// A key that was pasted may be indented, or have spaces at the ends of its lines.
+fn trimmed(file: &[u8]) -> String {
+    let text = yaml::decode(file).unwrap_or_default();
+    text.lines().flat_map(|line| [line.trim(), "\n"]).collect()
 }
 
 fn read_key(message: impl Read) -> Option<Vec<u8>> {

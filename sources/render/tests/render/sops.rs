@@ -337,7 +337,7 @@ fn a_pgp_key_opens_what_gnupg_has_encrypted() {
     source
         .spec
         .keys
-        .add_pgp("key", key.replace('\n', "\r\n").as_bytes())
+        .add_pgp("key", key.replace('\n', " \r\n  ").as_bytes())
         .unwrap();
 
     assert_eq!(

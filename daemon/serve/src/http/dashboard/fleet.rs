@@ -2,10 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use axum::response::Response;
-use lockstep_api::{
-    ClusterView, Phase, RootSyncSetSpec, SetGeneratorSpec, SetView, TargetClusterSpec,
-};
+use axum::{Extension, response::Response};
+use lockstep_api::{ClusterView, Phase, RootSyncSetSpec, SetGeneratorSpec, TargetClusterSpec};
 use lockstep_status::explain::{Tone, counted};
 use maud::{Markup, html};
 
@@ -14,6 +12,7 @@ use super::{
     frame::{Page, Refusal},
     generators,
     grid::Grid,
+    index::{Entry, Index, SharedIndex},
     parts::{self, PHASES},
     query::{PageQuery, Parsed},
     visit::Visit,
@@ -22,13 +21,19 @@ use crate::http::{blocking, rights::Right};
 
 pub(super) async fn page(
     visit: Visit,
+    Extension(index): Extension<SharedIndex>,
     Parsed(query): Parsed<PageQuery>,
 ) -> Result<Response, Refusal> {
     let (viewer, store, rights) = (&visit.viewer, &visit.app.store, &visit.app.site.rights);
-    let sets = rights
-        .listed::<RootSyncSetSpec, _>(viewer, store.sets(), |it| &it.key.namespace)
+    let index = index.current(store);
+    let open_sets = rights
+        .namespaces::<RootSyncSetSpec>(viewer, || index.sets.iter().map(Entry::namespace).collect())
         .await?;
-    let clusters = clusters(&visit, &sets).await?;
+    let listed = rights
+        .listed::<TargetClusterSpec, _>(viewer, store.clusters(), |it| {
+            &it.cluster.metadata.namespace
+        })
+        .await?;
     let generators = rights
         .listed::<SetGeneratorSpec, _>(viewer, store.generators(), |(key, _)| &key.namespace)
         .await?;
@@ -37,7 +42,10 @@ pub(super) async fn page(
         visit.may(Right::SEE_ALL).await,
     );
     Ok(blocking(move || {
-        let grid = Grid::new(&sets, &clusters, &query);
+        let is_open = |it: &&Entry| open_sets.as_ref().is_none_or(|open| open.contains(it.namespace()));
+        let sets: Vec<_> = index.sets.iter().filter(is_open).collect();
+        let clusters = with_granted(&listed, visit.app.store.clusters(), &index, &sets);
+        let grid = Grid::new(&index, &sets, &clusters, &query);
         let content = html! {
             div.title {
                 div { h1 { "Fleet" } p.muted { (summary(&sets, &clusters)) } }
@@ -60,27 +68,29 @@ pub(super) async fn page(
     .await)
 }
 
-/// Those that the viewer may list, and those that are granted to their `sets`.
-async fn clusters(visit: &Visit, sets: &[Arc<SetView>]) -> Result<Vec<Arc<ClusterView>>, Refusal> {
-    let (mut all, rights) = (visit.app.store.clusters(), &visit.app.site.rights);
-    let listed = rights
-        .listed::<TargetClusterSpec, _>(&visit.viewer, all.clone(), |it| {
-            &it.cluster.metadata.namespace
-        })
-        .await?;
-    if listed.len() < all.len() {
-        let used = sets
-            .iter()
-            .flat_map(|set| &set.targets)
-            .map(|it| it.cluster.clone());
-        let open: BTreeSet<_> = listed
-            .iter()
-            .map(|it| it.cluster.key())
-            .chain(used)
-            .collect();
-        all.retain(|it| open.contains(&it.cluster.key()));
+/// Those of `all` that the viewer may list, and those that are granted to their `sets`.
+fn with_granted(
+    listed: &[Arc<ClusterView>],
+    mut all: Vec<Arc<ClusterView>>,
+    index: &Index,
+    sets: &[&Entry],
+) -> Vec<Arc<ClusterView>> {
+    if listed.len() == all.len() {
+        return listed.to_vec();
     }
-    Ok(all)
+    let used: BTreeSet<_> = sets
+        .iter()
+        .flat_map(|set| &set.cells)
+        .map(|it| it.cluster)
+        .collect();
+    let used = used.into_iter().map(|it| index.clusters[it].clone());
+    let open: BTreeSet<_> = listed
+        .iter()
+        .map(|it| it.cluster.key())
+        .chain(used)
+        .collect();
+    all.retain(|it| open.contains(&it.cluster.key()));
+    all
 }
 
 fn overview(visit: &Visit, grid: &Grid<'_>, query: &PageQuery) -> Markup {
@@ -89,13 +99,13 @@ fn overview(visit: &Visit, grid: &Grid<'_>, query: &PageQuery) -> Markup {
         @if grid.rows.is_empty() {
             (parts::empty("Nothing matches", &html! { p { a href=(visit.fleet_address()) { "Show the whole fleet" } } }))
         } @else {
-            (attention::card(visit, &grid.rows, query))
+            (attention::card(visit, &grid.concerned, query))
             (grid.render(visit, query))
         }
     }
 }
 
-fn summary(sets: &[Arc<SetView>], clusters: &[Arc<ClusterView>]) -> String {
+fn summary(sets: &[&Entry], clusters: &[Arc<ClusterView>]) -> String {
     let counts = format!(
         "{} on {}",
         counted(sets.len(), "set"),

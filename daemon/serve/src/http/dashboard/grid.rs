@@ -3,11 +3,16 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use lockstep_api::{ClusterView, ConditionType, NamespacedName, SetView, TargetView};
+use lockstep_api::{ClusterView, NamespacedName, SetView, TargetView};
 use lockstep_status::explain::{self, Tone};
 use maud::{Markup, html};
 
-use super::{parts, query::PageQuery, visit::Visit};
+use super::{
+    index::{Entry, Index},
+    parts,
+    query::PageQuery,
+    visit::Visit,
+};
 
 const ROWS: usize = 40;
 const COLUMNS: usize = 32;
@@ -16,7 +21,9 @@ const ROOMY: usize = 8;
 
 /// What passes the filter, in the order in which it is shown.
 pub(super) struct Grid<'a> {
-    pub(super) rows: Vec<Row<'a>>,
+    pub(super) rows: Vec<&'a Entry>,
+    /// Those of them that may need attention.
+    pub(super) concerned: Vec<Row<'a>>,
     columns: Vec<Column<'a>>,
     /// How many targets that have the filter's words are in each of [`parts::PHASES`].
     pub(super) counts: [usize; parts::PHASES.len()],
@@ -24,6 +31,7 @@ pub(super) struct Grid<'a> {
 
 pub(super) struct Row<'a> {
     pub(super) set: &'a SetView,
+    entry: &'a Entry,
     /// Its targets that pass the filter, but for those with which all is well.
     pub(super) troubled: Vec<&'a TargetView>,
     urgency: Urgency,
@@ -52,8 +60,10 @@ impl Urgency {
 }
 
 impl<'a> Grid<'a> {
+    /// `sets` are entries of `index`.
     pub(super) fn new(
-        sets: &'a [Arc<SetView>],
+        index: &Index,
+        sets: &[&'a Entry],
         clusters: &'a [Arc<ClusterView>],
         query: &PageQuery,
     ) -> Self {
@@ -61,7 +71,7 @@ impl<'a> Grid<'a> {
         let passes_alone = |found| query.phase.is_none() && words.are_all(found);
         let column = |key: NamespacedName, view: Option<&'a ClusterView>| {
             let labels = view.into_iter().flat_map(parts::labels);
-            let found = words.found_in(labels.chain([key.name.clone()]));
+            let found = words.found_in(labels) | words.found_in([&key.name]);
             Column {
                 key,
                 view,
@@ -74,63 +84,61 @@ impl<'a> Grid<'a> {
             .iter()
             .map(|view| column(view.cluster.key(), Some(view)))
             .collect();
+        let mut places = vec![None; index.clusters.len()];
         let by_phase = parts::PHASES.map(|phase| words.found_in([phase.as_str()]));
         let mut counts = [0; parts::PHASES.len()];
-
-        let mut rows = Vec::with_capacity(sets.len());
-        for set in sets {
-            let in_name = if words.is_empty() {
-                0
-            } else {
-                words.found_in([&set.key.to_string(), &set.key.name])
-            };
-            let mut row = Row {
-                set,
-                troubled: Vec::new(),
-                urgency: Urgency::default(),
-            };
-            let (mut is_shown, mut next) = (passes_alone(in_name), 0);
-            for target in &set.targets {
-                // Targets and columns are in the same order, so it is mostly the next.
-                let key = &target.cluster;
-                if columns.get(next).is_none_or(|it| it.key != *key) {
-                    next = columns
-                        .binary_search_by(|it| it.key.cmp(key))
-                        .unwrap_or_else(|place| {
-                            columns.insert(place, column(key.clone(), None));
-                            place
-                        });
-                }
-                let (column, phase, tone) = (
-                    &mut columns[next],
-                    parts::position(target.phase),
-                    parts::tone(target),
-                );
-                next += 1;
+        let (mut concerned, mut calm) = (Vec::new(), Vec::with_capacity(sets.len()));
+        for &entry in sets {
+            let in_name = words.found_in_key(&entry.name);
+            let (mut is_shown, mut troubled, mut urgency) =
+                (passes_alone(in_name), Vec::new(), Urgency::default());
+            for (position, cell) in entry.cells.iter().enumerate() {
+                let place = *places[cell.cluster].get_or_insert_with(|| {
+                    let key = &index.clusters[cell.cluster];
+                    let known = columns[..clusters.len()].binary_search_by(|it| it.key.cmp(key));
+                    known.unwrap_or_else(|_| {
+                        columns.push(column(key.clone(), None));
+                        columns.len() - 1
+                    })
+                });
+                let (column, phase) = (&mut columns[place], parts::position(cell.phase));
                 if !words.are_all(in_name | column.found | by_phase[phase]) {
                     continue;
                 }
                 counts[phase] += 1;
-                if query.phase.is_none_or(|phase| phase == target.phase) {
+                if query.phase.is_none_or(|phase| phase == cell.phase) {
                     (is_shown, column.is_shown) = (true, true);
-                    row.troubled
-                        .extend((tone != Tone::Good).then_some(&**target));
-                    row.urgency.add(tone);
-                    column.urgency.add(tone);
+                    if cell.tone != Tone::Good {
+                        troubled.push(&*entry.view.targets[position]);
+                        urgency.add(cell.tone);
+                        column.urgency.add(cell.tone);
+                    }
                 }
             }
-            if set.is(ConditionType::Stalled) {
-                row.urgency.add(Tone::Bad);
+            if entry.is_stalled {
+                urgency.add(Tone::Bad);
             }
-            if is_shown {
-                rows.push(row);
+            if is_shown && urgency == Urgency::default() {
+                calm.push(entry);
+            }
+            if is_shown && (entry.has_own_concern || !troubled.is_empty()) {
+                concerned.push(Row {
+                    set: &entry.view,
+                    entry,
+                    troubled,
+                    urgency,
+                });
             }
         }
         columns.retain(|column| column.is_shown);
-        rows.sort_by_key(|row| Reverse(row.urgency));
         columns.sort_by_key(|column| Reverse(column.urgency));
+        concerned.sort_by_key(|row| Reverse(row.urgency));
+        let urgent = concerned
+            .iter()
+            .filter(|row| row.urgency != Urgency::default());
         Self {
-            rows,
+            rows: urgent.map(|row| row.entry).chain(calm).collect(),
+            concerned,
             columns,
             counts,
         }
@@ -148,8 +156,9 @@ impl<'a> Grid<'a> {
                         @for column in columns { (column.heading()) }
                     } }
                     tbody {
-                        @for Row { set, .. } in rows { tr {
-                            (row_heading(visit, set))
+                        @for entry in rows { tr {
+                            @let set = &entry.view;
+                            (row_heading(visit, entry))
                             @for column in columns { td {
                                 @if let Some(target) = set.target(&column.key) { (cell(visit, set, target, is_roomy)) }
                             } }
@@ -189,17 +198,16 @@ impl Column<'_> {
     }
 }
 
-fn row_heading(visit: &Visit, set: &SetView) -> Markup {
-    let counts = set.aggregated();
-    html! {
-        th scope="row" {
-            a href=(visit.set_address(&set.key)) {
-                span.name { (parts::name(&set.key)) }
-                span.count.bad[set.is(ConditionType::Stalled)] { (counts.ready) "/" (counts.total) }
-                (parts::bar(set.targets.iter().map(Arc::as_ref)))
-            }
+fn row_heading(visit: &Visit, entry: &Entry) -> Markup {
+    let set = &entry.view;
+    let totals = entry.totals.get_or_init(|| {
+        let counts = set.aggregated();
+        html! {
+            span.count.bad[entry.is_stalled] { (counts.ready) "/" (counts.total) }
+            (parts::bar(set.targets.iter().map(Arc::as_ref)))
         }
-    }
+    });
+    html! { th scope="row" { a href=(visit.set_address(&set.key)) { span.name { (parts::name(&set.key)) } (totals) } } }
 }
 
 /// Cells are left out of the tab order, which they would swamp; the arrow keys reach them.

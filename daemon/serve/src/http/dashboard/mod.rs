@@ -13,6 +13,7 @@ mod frame;
 mod generators;
 mod grid;
 mod history;
+mod index;
 mod parts;
 mod plans;
 mod query;
@@ -25,14 +26,14 @@ mod visit;
 mod workload;
 
 use axum::{
-    Router,
+    Extension, Router,
     http::{HeaderName, HeaderValue, header},
     middleware,
     response::Response,
     routing::get,
 };
 
-use self::frame::Refusal;
+use self::{frame::Refusal, index::SharedIndex};
 use super::site::App;
 
 /// Nothing is loaded from elsewhere, and no inline script or style would run if one slipped in.
@@ -63,7 +64,10 @@ pub(super) fn routes(app: &App) -> Router<App> {
         .route("/clusters/{cluster}/object", get(workload::page))
         .route("/reviews/{number}", get(reviews::page));
     Router::new()
-        .route("/", get(fleet::page))
+        .route(
+            "/",
+            get(fleet::page).layer(Extension(SharedIndex::default())),
+        )
         .nest("/sets/{namespace}/{name}", of_set)
         .fallback(async || Refusal::missing("There is no such page."))
         .layer(middleware::from_fn_with_state(

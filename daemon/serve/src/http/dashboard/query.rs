@@ -143,18 +143,27 @@ impl SearchTerms {
         let mut found = 0;
         for text in texts.into_iter().take_while(|_| !self.0.is_empty()) {
             let text = text.as_ref().to_lowercase();
-            for (index, word) in self.0.iter().enumerate() {
-                let is_found = match word.strip_prefix('"') {
-                    Some(rest) => match rest.strip_suffix('"') {
-                        Some(whole) => text == whole,
-                        None => text.starts_with(rest),
-                    },
-                    None => text.contains(word),
-                };
-                found |= u32::from(is_found) << index;
-            }
+            found |= self.bits(|word| is_in(word, &text));
         }
         found
+    }
+
+    /// The same for a `NAMESPACE/NAME` in lower case, and for its name alone.
+    pub(super) fn found_in_key(&self, key: &str) -> u32 {
+        let in_name = |word: &str| {
+            word.starts_with('"')
+                && key
+                    .split_once('/')
+                    .is_some_and(|(_, name)| is_in(word, name))
+        };
+        self.bits(|word| is_in(word, key) || in_name(word))
+    }
+
+    fn bits(&self, is_found: impl Fn(&str) -> bool) -> u32 {
+        let words = self.0.iter().enumerate();
+        words.fold(0, |found, (index, word)| {
+            found | u32::from(is_found(word)) << index
+        })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -167,6 +176,15 @@ impl SearchTerms {
 
     pub(super) fn are_all_in(&self, texts: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
         self.are_all(self.found_in(texts))
+    }
+}
+
+fn is_in(word: &str, text: &str) -> bool {
+    match word.strip_prefix('"') {
+        Some(rest) => rest
+            .strip_suffix('"')
+            .map_or_else(|| text.starts_with(rest), |whole| text == whole),
+        None => text.contains(word),
     }
 }
 
