@@ -1,6 +1,6 @@
 //! What needs attention: each cause once, with where it is and since when.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use lockstep_api::{ConditionType, NamespacedName, Phase, Reason, SetView, TargetView, WaveState};
@@ -32,10 +32,12 @@ struct Concern<'a> {
 pub(super) fn card(visit: &Visit, rows: &[Row<'_>], query: &PageQuery) -> Markup {
     let mut concerns = down(rows);
     for row in rows {
-        concerns.extend(stalled(row.set));
-        concerns.extend(missing_dependencies(row, &visit.app.store));
-        concerns.extend(flagged(row));
-        concerns.extend(unapproved(row));
+        if row.entry.has_own_concern {
+            concerns.extend(stalled(row.set));
+            concerns.extend(missing_dependencies(row, &visit.app.store));
+            concerns.extend(flagged(row));
+            concerns.extend(unapproved(row));
+        }
     }
     concerns.sort_by_key(|concern| concern.tone);
     let (shown, pages) = query.concerns(&concerns, SHOWN);
@@ -185,9 +187,7 @@ impl<'a> Concern<'a> {
     }
 
     fn render(&self, visit: &Visit, query: &PageQuery) -> Markup {
-        let mut clusters: Vec<_> = self.targets.iter().map(|it| &it.cluster).collect();
-        clusters.sort_unstable();
-        clusters.dedup();
+        let clusters: HashSet<_> = self.targets.iter().map(|it| &it.cluster).collect();
         let first_of =
             |first: Markup, all: usize| html! { strong { (first) } @if all > 1 { " +" (all - 1) } };
         html! {
@@ -195,7 +195,7 @@ impl<'a> Concern<'a> {
                 (parts::pill(self.word, self.tone))
                 span.where {
                     (first_of(parts::name(self.sets[0]), self.sets.len()))
-                    @if let Some(first) = clusters.first() { " on " (first_of(html! { (first.name) }, clusters.len())) }
+                    @if let Some(first) = clusters.iter().min() { " on " (first_of(html! { (first.name) }, clusters.len())) }
                 }
                 span.why { (explain::clipped(&self.why, 400)) }
                 span.since { @if let Some((since, is_exact)) = self.since { "for " (parts::lasting(since, is_exact, visit.now)) } }

@@ -31,7 +31,7 @@ pub(super) struct Grid<'a> {
 
 pub(super) struct Row<'a> {
     pub(super) set: &'a SetView,
-    entry: &'a Entry,
+    pub(super) entry: &'a Entry,
     /// Its targets that pass the filter, but for those with which all is well.
     pub(super) troubled: Vec<&'a TargetView>,
     urgency: Urgency,

@@ -34,7 +34,7 @@ pub(super) struct Entry {
     /// One for each target, in their order.
     pub(super) cells: Box<[Cell]>,
     pub(super) is_stalled: bool,
-    /// Whether it may need attention although its targets do not.
+    /// Whether it may need attention for more than the phases of its targets.
     pub(super) has_own_concern: bool,
     /// The sum of its targets, once it has been shown.
     pub(super) totals: OnceLock<Markup>,
@@ -52,20 +52,27 @@ impl SharedIndex {
     /// The index of what `store` has now.
     pub(super) fn current(&self, store: &StatusStore) -> Arc<Index> {
         let mut index = self.0.lock();
-        store.read_sets(|views| {
-            let mut pairs = index.sets.iter().zip(views.values());
-            if index.sets.len() != views.len()
-                || !pairs.all(|(entry, view)| Arc::ptr_eq(&entry.view, view))
-            {
-                Arc::make_mut(&mut index).update(views);
-            }
-        });
+        store.read_sets(|views| Arc::make_mut(&mut index).update(views));
         Arc::clone(&index)
     }
 }
 
 impl Index {
     fn update(&mut self, views: &BTreeMap<NamespacedName, Arc<SetView>>) {
+        if self.sets.len() != views.len() {
+            return self.realign(views);
+        }
+        for (position, (key, view)) in views.iter().enumerate() {
+            match &self.sets[position].view {
+                known if Arc::ptr_eq(known, view) => {}
+                known if known.key == *key => self.sets[position] = self.entry(view),
+                _ => return self.realign(views),
+            }
+        }
+    }
+
+    /// For when sets have come or gone.
+    fn realign(&mut self, views: &BTreeMap<NamespacedName, Arc<SetView>>) {
         // Clusters that come and go must not pile up.
         if self.clusters.len() > 2 * self.sets.iter().map(|it| it.cells.len()).sum::<usize>() {
             *self = Self::default();
@@ -91,6 +98,10 @@ impl Index {
             tone: parts::tone(target),
         });
         let is_stalled = view.is(ConditionType::Stalled);
+        let is_flagged = view
+            .targets
+            .iter()
+            .any(|it| it.hold.is_some() || !it.drift.is_empty());
         let has_dependencies = view.set.iter().any(|it| !it.spec.depends_on.is_empty());
         let awaits_approval = view
             .rollout
@@ -102,7 +113,7 @@ impl Index {
             name: view.key.to_string().to_lowercase().into(),
             cells: cells.collect(),
             is_stalled,
-            has_own_concern: is_stalled || has_dependencies || awaits_approval,
+            has_own_concern: is_stalled || is_flagged || has_dependencies || awaits_approval,
             totals: OnceLock::new(),
         }
     }
@@ -149,5 +160,7 @@ mod tests {
         store.publish_set(SetView::new(key("d"), 2));
 
         assert_eq!(seen(), ["shop/a@1", "shop/c@1", "shop/d@2"]);
+        store.publish_set(SetView::new(key("c"), 2));
+        assert_eq!(seen(), ["shop/a@1", "shop/c@2", "shop/d@2"]);
     }
 }
