@@ -82,6 +82,7 @@ async fn an_app_fetches_and_marks_commits_and_a_new_token_costs_no_download() {
         .write("enterprise/app.yaml", fleet.config_map("enterprise", "2"))
         .commit("Change");
     fleet.wait_for_value(0, "enterprise", "2").await;
+    assert!(!daemon.process().log().contains("notification dropped"));
     assert!(
         !daemon
             .process()

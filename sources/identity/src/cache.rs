@@ -1,11 +1,12 @@
 //! Keeps what was obtained, renews it before it ends, and rides out an outage with it.
 
-use std::{collections::HashMap, fmt, hash::Hash, sync::Arc};
+use std::{collections::HashMap, fmt, hash::Hash, sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
+use tokio::time::timeout;
 
-use crate::Result;
+use crate::{Reason, Result};
 
 /// A changed annotation or a revoked grant counts after this at the latest.
 const LONGEST_USE: SignedDuration = SignedDuration::from_mins(30);
@@ -13,6 +14,8 @@ const LONGEST_USE: SignedDuration = SignedDuration::from_mins(30);
 const SHORTEST_USE: SignedDuration = SignedDuration::from_secs(2);
 /// A provider that hangs holds up callers who have a token only this often.
 const PAUSE_IN_OUTAGE: SignedDuration = SignedDuration::from_mins(1);
+/// Requests have limits of their own, but `az` or a `credential_process` may hang.
+const LONGEST_ATTEMPT: Duration = Duration::from_mins(2);
 /// What nobody has asked for in this time is dropped.
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
@@ -148,7 +151,12 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         {
             return known.outcome.clone();
         }
-        let outcome = obtain.await;
+        let stalled =
+            |_| Reason::ProviderUnavailable.because("the login has not ended in two minutes");
+        let outcome = timeout(LONGEST_ATTEMPT, obtain)
+            .await
+            .map_err(stalled)
+            .flatten();
         let next = Slot::after(slot.take(), outcome, Timestamp::now());
         slot.insert(next).outcome.clone()
     }
@@ -194,7 +202,6 @@ impl<V> Slot<V> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Reason;
 
     fn in_minutes(minutes: i64) -> Timestamp {
         Timestamp::now() + SignedDuration::from_mins(minutes)

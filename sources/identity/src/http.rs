@@ -50,6 +50,16 @@ pub(crate) struct Failure {
     message: String,
 }
 
+impl Failure {
+    /// Gives `advice` also where there was no refusal, which has it anyway.
+    pub(crate) fn advising(mut self, advice: &str) -> Self {
+        if !self.is_refusal {
+            self.message = format!("{}; {advice}", self.message);
+        }
+        self
+    }
+}
+
 impl Step {
     /// One that needs `permission`.
     pub(crate) fn needing(permission: &str, action: String) -> Self {

@@ -230,8 +230,8 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_file_cannot_send_a_token_elsewhere() {
+    #[tokio::test]
+    async fn a_file_cannot_send_a_token_elsewhere() {
         for (provider, entry) in [
             (
                 Provider::Aws,

@@ -79,17 +79,9 @@ impl Attempt {
     pub(crate) fn error(&self, step: &Step) -> Error {
         let Step { action, advice, .. } = step;
         match self.failure.lock().clone() {
-            Some((failure, false)) => step.failed(failure),
             // Off the cloud there is no metadata server, and the search has come to its end.
-            Some((failure, true)) => {
-                let error = step.failed(failure);
-                let advice = if error.reason().is_outage() {
-                    format!("; {advice}")
-                } else {
-                    String::new()
-                };
-                error.reason().because(format!("{error}{advice}"))
-            }
+            Some((failure, true)) => step.failed(failure.advising(advice)),
+            Some((failure, false)) => step.failed(failure),
             None => Reason::IdentityInvalid.because(format!(
                 "{action}: there are no usable credentials; {advice}"
             )),

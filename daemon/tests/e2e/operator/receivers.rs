@@ -143,21 +143,24 @@ async fn each_receiver_hears_of_a_failure_and_its_end_in_its_own_form() {
     let mended = fleet.write_config_map("app", "1").commit("Mend it");
     gitea.push(&fleet.repository, "main");
     marked(&mended, "success").await;
-    let resolve = last("/pagerduty", 2).await;
-    assert_eq!(
-        (&resolve["event_action"], &resolve["dedup_key"]),
-        (&json!("resolve"), &trigger["dedup_key"])
-    );
-    eventually("the alert to end", async || {
-        let sent = server
-            .requests()
-            .into_iter()
-            .rfind(|it| it.path.starts_with("/alertmanager"));
-        let alert = &serde_json::from_slice::<Value>(&sent.unwrap().body).unwrap()[0];
-        alert["endsAt"] == alert["startsAt"] && alert["labels"] == firing[0]["labels"]
+    let ends = async |path: &str, is_end: &dyn Fn(&Value) -> bool| {
+        eventually(path, async || {
+            received(&server, path, 2)
+                .await
+                .pop()
+                .is_some_and(|(_, body)| is_end(&body))
+        })
+        .await;
+    };
+    ends("/pagerduty", &|it| {
+        it["event_action"] == "resolve" && it["dedup_key"] == trigger["dedup_key"]
     })
     .await;
-    assert_eq!(last("/2.0", 2).await["state"], "SUCCESSFUL");
-    assert_eq!(last("/azuredevops", 2).await["state"], "succeeded");
+    ends("/alertmanager", &|it| {
+        it[0]["endsAt"] == it[0]["startsAt"] && it[0]["labels"] == firing[0]["labels"]
+    })
+    .await;
+    ends("/2.0", &|it| it["state"] == "SUCCESSFUL").await;
+    ends("/azuredevops", &|it| it["state"] == "succeeded").await;
     assert!(!daemon.process().log().contains("notification dropped"));
 }

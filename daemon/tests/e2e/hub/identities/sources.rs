@@ -70,7 +70,10 @@ async fn each_cloud_is_pulled_from_as_the_service_account_through_renewals_and_a
             .all(|(now, then)| *now > then)
     })
     .await;
-    assert!(exchanges()[0] < clouds.requests_to(REGISTRIES[0]) / 4);
+    eventually("polls to share a token", async || {
+        repository.polls() > exchanges()[2] + 5
+    })
+    .await;
     assert_eq!(repository.downloads(), downloads);
 
     clouds.http().set_fault(Some(Fault::Unavailable));
