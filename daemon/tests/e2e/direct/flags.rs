@@ -28,7 +28,7 @@ async fn bad_usage_is_refused_before_any_request() {
             "needs a selector",
         ),
         ("diff shop -f . --scope cluster", "needs a selector"),
-        ("diff shop", "--config"),
+        ("diff shop --no-prune", "--filename"),
         ("diff shop -f . --hub", "cannot be used with"),
         ("apply shop -f . --context absent", "no context \"absent\""),
         (
@@ -41,6 +41,12 @@ async fn bad_usage_is_refused_before_any_request() {
         says(&stderr, &[cause]);
         assert!(!stderr.contains("hunter2"), "{stderr}");
     }
+    let aimless = crate::harness::lockstep()
+        .args(["diff", "shop"])
+        .output()
+        .await;
+    assert_eq!(aimless.code, Some(2));
+    says(&aimless.stderr, &["-f, --config, --hub or --server"]);
     let lost = desk.command("get inventories").env("KUBECONFIG", "absent");
     says(
         &ended(lost.output().await, 2).stderr,

@@ -3,7 +3,13 @@
 mod store;
 mod transport;
 
-use std::{collections::BTreeMap, io, sync::Arc, thread};
+use std::{
+    collections::BTreeMap,
+    io,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
 
 use futures::{
     AsyncRead, AsyncReadExt as _, TryStreamExt as _,
@@ -22,6 +28,8 @@ use crate::{
 };
 
 const DOWNLOADS_AT_ONCE: usize = 8;
+/// How long a bucket that has changed must stay as it is.
+const QUIET: Duration = Duration::from_secs(1);
 
 /// The objects, by their path below the prefix.
 type Listing = BTreeMap<String, ObjectMeta>;
@@ -72,8 +80,10 @@ impl Folder {
         if listing.is_empty() {
             return Err(Reason::SourceNotFound.because("it holds no object"));
         }
+        let listed_at = Instant::now();
         let snapshot = self.download(&*store, &listing).map_err(explain)?;
         // A bucket has no commits. An upload that is under way shows only as a change.
+        thread::sleep(QUIET.saturating_sub(listed_at.elapsed()));
         if self.list(&*store)? != listing {
             return Err(unsettled());
         }
