@@ -195,6 +195,7 @@ async fn show(connected: &ConnectedCluster, set: SetId, format: Format) -> Resul
 impl Summary {
     fn new(set: SetId, objects: usize, record: &Record) -> Self {
         let current = record.current();
+        let is_being_removed = current.is_some_and(|it| it.applied_at.is_none());
         Self {
             set,
             objects,
@@ -202,6 +203,7 @@ impl Summary {
                 _ if record.hold.is_some() => "PruneHeld",
                 None => "Pending",
                 Some(ReleaseOutcome::Applying) => "Applying",
+                Some(_) if is_being_removed => "Leaving",
                 Some(ReleaseOutcome::Applied) => "Applied",
                 Some(ReleaseOutcome::Healthy) => "Healthy",
                 Some(ReleaseOutcome::Failed) => "Failed",

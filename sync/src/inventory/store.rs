@@ -168,8 +168,8 @@ impl Inventory {
         let stale_chunks = chunks != old_chunks;
         self.stored = Some(Stored::new(&written["metadata"], serial, chunks));
         (self.journal, self.unsaved) = (journal, Unsaved::Nothing);
-        if stale_chunks {
-            Box::pin(self.sweep(client)).await;
+        if stale_chunks && let Err(error) = Box::pin(self.sweep(client)).await {
+            tracing::debug!(set = %self.set, %error, "old inventory chunks stay until the next sweep");
         }
         Ok(())
     }
@@ -214,61 +214,54 @@ impl Inventory {
 
     /// Deletes the chunks that no head can name any more: ours of old, and those of writers that
     /// lost or died. One with a higher serial may belong to a write in progress.
-    async fn sweep(&self, client: &Client) {
-        let is_dead = |chunk: &Value, name: &str| {
-            self.stored.as_ref().is_none_or(|stored| {
-                format::serial_of(chunk) <= Some(stored.serial)
-                    && !stored.chunks.iter().any(|kept| kept == name)
-            })
-        };
-        let chunks = list(
-            client,
-            &self.namespace,
-            &format!("{CHUNK_OF}={}", self.label),
-        )
-        .await;
-        let mut deletions = Vec::new();
-        for chunk in chunks.iter().flatten() {
-            if let Some(name) = chunk["metadata"]["name"]
-                .as_str()
-                .filter(|name| is_dead(chunk, name))
-            {
-                let request = Request::delete(self.path(name), &json!({}));
-                deletions.push(async move { client.send(&request).await.is_ok() });
-            }
-        }
-        if join_all(deletions).await.contains(&false) || chunks.is_err() {
-            tracing::debug!(set = %self.set, "old inventory chunks stay until the next sweep");
-        }
-    }
-
-    /// Deletes the inventory from the cluster, unless someone else has written it since.
-    pub(crate) async fn delete(&mut self, client: &Client) -> Result<()> {
+    async fn sweep(&self, client: &Client) -> Result<()> {
         let Some(stored) = &self.stored else {
             return Ok(());
         };
-        let had_chunks = !stored.chunks.is_empty();
+        let selector = format!("{CHUNK_OF}={}", self.label);
+        let chunks = list(client, &self.namespace, &selector).await?;
+        let old = chunks
+            .iter()
+            .filter(|chunk| format::serial_of(chunk) <= Some(stored.serial));
+        let dead = old
+            .filter_map(|chunk| chunk["metadata"]["name"].as_str())
+            .filter(|name| !stored.chunks.iter().any(|kept| kept == name));
+        let deletions: Vec<_> = dead
+            .map(|name| self.delete_secret(client, name, json!({})))
+            .collect();
+        join_all(deletions).await.into_iter().collect()
+    }
+
+    /// Deletes the empty inventory from the cluster, unless someone else has written it since. The
+    /// head goes last, as only a head has a later daemon look for what is left.
+    pub(crate) async fn delete(&mut self, client: &Client) -> Result<()> {
+        if self.stored.as_ref().is_some_and(|it| !it.chunks.is_empty()) {
+            self.rewrite();
+            Box::pin(self.save(client)).await?;
+        }
+        let Some(stored) = &self.stored else {
+            return Ok(());
+        };
+        Box::pin(self.sweep(client)).await?;
         let unchanged = json!({"uid": stored.uid, "resourceVersion": stored.resource_version});
+        self.delete_secret(client, &self.set.inventory_name(), unchanged)
+            .await?;
+        *self = Self {
+            shrunk: true,
+            notices: self.notices,
+            ..Self::empty(self.set.clone(), &self.namespace)
+        };
+        Ok(())
+    }
+
+    async fn delete_secret(&self, client: &Client, name: &str, preconditions: Value) -> Result<()> {
         match client
-            .send(&Request::delete(
-                self.path(&self.set.inventory_name()),
-                &unchanged,
-            ))
+            .send(&Request::delete(self.path(name), &preconditions))
             .await
         {
-            Err(error) if error.code() != Some(404) => return Err(self.failure("delete", &error)),
-            _ => {
-                *self = Self {
-                    shrunk: true,
-                    notices: self.notices,
-                    ..Self::empty(self.set.clone(), &self.namespace)
-                }
-            }
+            Err(error) if error.code() != Some(404) => Err(self.failure("delete", &error)),
+            _ => Ok(()),
         }
-        if had_chunks {
-            self.sweep(client).await;
-        }
-        Ok(())
     }
 
     fn path(&self, name: &str) -> String {

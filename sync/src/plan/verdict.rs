@@ -44,6 +44,11 @@ impl Prune {
         }
     }
 
+    /// Whether the member leaves the inventory.
+    pub(crate) fn untracks(&self) -> bool {
+        !matches!(self.verdict, Verdict::Keep(_, Tracking::Stay))
+    }
+
     pub(crate) fn keep(&mut self, keep: Keep, cause: PruneCause) {
         let tracking = keep.tracking(cause);
         self.verdict = Verdict::Keep(keep, tracking);

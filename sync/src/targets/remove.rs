@@ -5,10 +5,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::Target;
 use crate::{
-    RemovalMode, Report, Result,
+    Record, RemovalMode, Report, Result,
     client::Priority,
     execute::Run,
-    plan::{PruneCause, Prunes},
+    plan::{Prune, PruneCause, Prunes},
 };
 
 impl Target {
@@ -77,6 +77,9 @@ impl Target {
         let mut run = self.run(Priority::Normal, cancel);
         prunes.refusals().for_each(|refusal| run.fail(refusal));
         if run.report.errors.is_empty() && !cancel.is_cancelled() {
+            if prunes.steps.iter().any(Prune::untracks) {
+                run.inventory.edit_record(Record::begin_removal);
+            }
             run.prune(prunes, cause).await;
             run.inventory
                 .edit_record(|record| record.hold.clone_from(&run.report.hold));

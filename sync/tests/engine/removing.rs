@@ -106,3 +106,23 @@ async fn an_object_that_was_being_deleted_already_is_awaited_too() {
 
     assert_eq!(set.target.terminating().len(), 1);
 }
+
+#[tokio::test]
+async fn a_removal_that_has_stopped_halfway_leaves_no_release_that_counts_as_applied() {
+    let site = Site::shared().await;
+    let mut set = site
+        .open_with("shop", |it| {
+            it.prune.confirm = vec![lockstep_sync::GroupKind::new("apps", "Deployment")]
+        })
+        .await;
+    let members = [site.config_map("app", "1"), site.deployment("web", 0)];
+    set.sync(&members).await;
+
+    assert!(set.remove(RemovalMode::DeleteSet).await.hold.is_some());
+    assert!(!site.has("ConfigMap", "app").await);
+
+    let mut set = site.open("shop").await;
+    assert!(set.target.record().last_applied().is_none());
+    set.sync(&members).await;
+    assert!(site.has("ConfigMap", "app").await && set.target.record().last_applied().is_some());
+}

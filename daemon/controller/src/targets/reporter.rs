@@ -244,6 +244,11 @@ impl TargetReporter {
         self.update(|state| state.repair_failure = failure);
     }
 
+    /// Members are about to go, so a set that changes its mind must not find the release healthy.
+    pub(super) fn leaving(&self) {
+        self.update(|state| state.health = None);
+    }
+
     pub(super) fn left(&self) {
         log!(info, self, "left the cluster");
         self.update(|state| {

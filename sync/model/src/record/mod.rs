@@ -287,6 +287,13 @@ impl Record {
         }
     }
 
+    /// Records that the current release is on the cluster only in part, as its members are about to go.
+    pub fn begin_removal(&mut self) {
+        if let Some(current) = self.releases.first_mut() {
+            (current.applied_at, current.healthy_since) = (None, None);
+        }
+    }
+
     /// Whether `release` is the current one, and was applied in full.
     pub fn has_applied(&self, release: &ReleaseInfo) -> bool {
         let is_same =

@@ -215,6 +215,7 @@ impl Executor<'_> {
                 }
             }
         }
+        self.reporter.leaving();
         let listener = &mut self.reporter.listener(None);
         let remove = self
             .deployer
