@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::harness::Fleet;
 
 #[tokio::test]
-async fn one_change_in_200_costs_two_requests_and_a_cold_restart_none() {
+async fn one_change_in_200_costs_one_request_and_a_cold_restart_none() {
     let fleet = Fleet::shared(1).await;
     let spoke = &fleet.spokes[0];
     for number in 0..200 {
@@ -25,11 +25,11 @@ async fn one_change_in_200_costs_two_requests_and_a_cold_restart_none() {
     let members = requests
         .resource("configmaps")
         .matching(|it| it.verb != "watch");
-    assert_eq!(members.len(), 2, "{requests:?}");
+    assert_eq!(members.len(), 1, "{requests:?}");
     let changed = members.named("app-77");
     assert_eq!(
         (changed.dry_runs().len(), changed.writes().len()),
-        (1, 1),
+        (0, 1),
         "{requests:?}"
     );
     let inventory = requests.writes().in_namespace(&fleet.inventory_namespace);
@@ -56,7 +56,7 @@ async fn one_change_in_200_costs_two_requests_and_a_cold_restart_none() {
 }
 
 #[tokio::test]
-async fn a_new_target_of_one_object_costs_four_requests() {
+async fn a_new_target_of_one_object_costs_three_requests() {
     let fleet = Fleet::shared(1).await;
     let (names, spoke) = (["cart", "search", "shop"], &fleet.spokes[0]);
     let inventories = manifest::namespace(&fleet.inventory_namespace);
@@ -76,7 +76,7 @@ async fn a_new_target_of_one_object_costs_four_requests() {
     let requests = audit.requests().by_user(spoke.account.user());
     let own = requests
         .matching(|it| !it.resource.is_empty() && !["list", "watch"].contains(&it.verb.as_str()));
-    assert_eq!(own.len(), 4 * names.len(), "{requests:?}");
+    assert_eq!(own.len(), 3 * names.len(), "{requests:?}");
     // The inventories once whole and once for their watch, and the members' kind.
     assert_eq!(requests.verb("list").len(), 3, "{requests:?}");
 }

@@ -12,6 +12,7 @@ use super::{
     Progress, Run,
     attempt::Applied,
     batch::{Batch, State, Task},
+    lone::Lone,
     writer::Expected,
 };
 use crate::{
@@ -44,6 +45,13 @@ impl Run<'_> {
         for stage in stages {
             if release.is_some() && !self.await_dependencies(&mut batch, stage).await {
                 break;
+            }
+            if let Some(release) = release {
+                match Box::pin(self.write_alone(&mut batch, release)).await {
+                    Lone::Written => return true,
+                    Lone::Failed => break,
+                    Lone::Unwritten => {}
+                }
             }
             if !self.check(&mut batch, stage).await || !self.record_intent(&batch, release).await {
                 break;
@@ -132,7 +140,11 @@ impl Run<'_> {
 
     /// Records what is about to be written, so that a crash can neither leave an object untracked
     /// nor leave the digest of a manifest that was overwritten.
-    async fn record_intent(&mut self, batch: &Batch, release: Option<&ReleaseInfo>) -> bool {
+    pub(super) async fn record_intent(
+        &mut self,
+        batch: &Batch,
+        release: Option<&ReleaseInfo>,
+    ) -> bool {
         let pending = batch
             .tasks
             .iter()
@@ -208,7 +220,7 @@ impl Run<'_> {
         self.report.errors.len() == errors && !self.halt.is_cancelled()
     }
 
-    fn record(
+    pub(super) fn record(
         &mut self,
         write: &Write,
         Applied {

@@ -70,7 +70,7 @@ impl Run<'_> {
         {
             Ok(written) => Ok(Checked::Accepted(written.expected)),
             Err(Failure::Api(error)) if error.is_webhook_down() => Ok(Checked::Unanswered),
-            Err(Failure::Api(error)) if is_immutable(&error) && writer.may_recreate(write) => {
+            Err(Failure::Api(error)) if is_immutable(&error) && write.may_recreate(self.policy) => {
                 Box::pin(writer.plan_recreation(write, error))
                     .await
                     .map(Checked::Recreate)
@@ -161,7 +161,7 @@ impl Run<'_> {
         }
     }
 
-    fn summarise(&self, write: &Write, written: &Written) -> Applied {
+    pub(super) fn summarise(&self, write: &Write, written: &Written) -> Applied {
         let live = self
             .view
             .note(&write.resource, &write.placed.key, &written.after);

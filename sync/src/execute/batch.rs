@@ -86,15 +86,10 @@ impl Run<'_> {
             .collect();
         let tasks = writes.into_iter().map(|write| {
             let expected = Expected::of(&write, self.inventory.label(), self.policy);
-            let recreates = write
-                .placed
-                .object
-                .directives()
-                .recreate
-                .unwrap_or(self.policy.recreate);
             // A repair sends what the server took before, and should be quick.
             let checked = write.cause == Cause::Release
-                && (self.policy.validation == Validation::DryRun || recreates);
+                && (self.policy.validation == Validation::DryRun
+                    || write.may_recreate(self.policy));
             Task {
                 write,
                 expected,

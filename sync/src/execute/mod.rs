@@ -8,6 +8,7 @@ mod batch;
 mod catch_up;
 mod dependents;
 mod failure;
+mod lone;
 mod make_way;
 mod observe;
 mod preview;

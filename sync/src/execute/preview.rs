@@ -136,7 +136,7 @@ impl Run<'_> {
             && error.is_object_missing()
             && key.namespace.as_ref() == Some(&self.policy.namespace);
         let before = writer.read(write).await?;
-        let (outcome, risks) = if is_immutable(&error) && writer.may_recreate(write) {
+        let (outcome, risks) = if is_immutable(&error) && write.may_recreate(self.policy) {
             let recreated = ObjectOutcome::new(key, Action::Recreated);
             let recreation = writer.plan_recreation(write, error).await?;
             if recreation.needs_approval {

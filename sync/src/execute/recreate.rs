@@ -33,15 +33,6 @@ pub(super) struct Recreation {
 }
 
 impl Writer<'_> {
-    pub(super) fn may_recreate(&self, write: &Write) -> bool {
-        write
-            .placed
-            .object
-            .directives()
-            .recreate
-            .unwrap_or(self.policy.recreate)
-    }
-
     /// After an immutable-field rejection: makes sure that the manifest could be created.
     pub(super) async fn plan_recreation(
         &self,

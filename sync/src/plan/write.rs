@@ -9,7 +9,7 @@ use super::{
     place::ignored_by_rule,
 };
 use crate::{
-    Action, Drift, DriftMode, DriftState, Error, Object, ObjectKey, Reason,
+    Action, Drift, DriftMode, DriftState, Error, Object, ObjectKey, Policy, Reason,
     cluster::discovery::Served,
     inventory::{Entry, Membership},
     live::Live,
@@ -38,6 +38,12 @@ pub(crate) enum Cause {
 }
 
 impl Write {
+    /// Whether a change to an immutable field has the object deleted and created.
+    pub(crate) fn may_recreate(&self, policy: &Policy) -> bool {
+        let own = self.placed.object.directives().recreate;
+        own.unwrap_or(policy.recreate)
+    }
+
     pub(crate) fn expected(&self) -> Action {
         match (self.cause, &self.live) {
             (Cause::Release, None) => Action::Created,

@@ -78,3 +78,42 @@ async fn a_set_of_several_pages_and_chunks_writes_no_chunk_for_one_change() {
         "{requests:?}"
     );
 }
+
+#[tokio::test]
+async fn a_lone_object_needs_no_dry_run_and_its_rejection_leaves_nothing() {
+    let site = Site::shared().await;
+    let mut set = site.open("shop").await;
+    let with_label = |value: &str| {
+        let mut object = site.config_map("app", "1");
+        object["metadata"]["labels"] = serde_json::json!({"label": value});
+        [object]
+    };
+
+    assert!(
+        !set.try_sync(&with_label("not valid"))
+            .await
+            .errors
+            .is_empty()
+    );
+    assert!(site.cluster.inventories().await.unwrap().is_empty());
+
+    for value in ["created", "changed"] {
+        let requests = site.requests(set.sync(&with_label(value))).await;
+        assert_eq!(
+            requests.resource("configmaps").verb("patch").len(),
+            1,
+            "{requests:?}"
+        );
+    }
+
+    let before = site.cluster.inventories().await.unwrap();
+    assert!(
+        !set.try_sync(&with_label("not valid"))
+            .await
+            .errors
+            .is_empty()
+    );
+    assert_eq!(site.cluster.inventories().await.unwrap(), before);
+    let requests = site.requests(set.sync(&with_label("changed"))).await;
+    assert!(requests.writes().is_empty(), "{requests:?}");
+}

@@ -101,21 +101,8 @@ impl Writer<'_> {
     ) -> Result<Written, Failure> {
         let mut attempts = 1;
         loop {
-            let preconditions = match &expected {
-                // Version 1 is never an object's, so this creates it or conflicts.
-                Expected::Absent => vec![("resourceVersion", "1")],
-                Expected::Member {
-                    uid,
-                    resource_version,
-                } => {
-                    vec![("uid", uid.as_str()), ("resourceVersion", resource_version)]
-                }
-                Expected::Unread => Vec::new(),
-            };
-            let result = if !preconditions.is_empty() {
-                let written = self
-                    .write_blind(write, &expected, &preconditions, mode)
-                    .await;
+            let result = if expected != Expected::Unread {
+                let written = self.write_blind(write, &expected, mode).await;
                 match written {
                     // The server converts before it compares versions, so this one hides a conflict.
                     Err(Failure::Api(error)) if attempts == 1 && blames_old_version(&error) => {
@@ -216,13 +203,21 @@ impl Writer<'_> {
     }
 
     /// Applies without a look at the object. `None` if it turns out to need one.
-    async fn write_blind(
+    pub(super) async fn write_blind(
         &self,
         write: &Write,
         expected: &Expected,
-        preconditions: &[(&str, &str)],
         mode: Mode,
     ) -> Result<Option<Written>, Failure> {
+        let preconditions = &match expected {
+            // Version 1 is never an object's, so this creates it or conflicts.
+            Expected::Absent => vec![("resourceVersion", "1")],
+            Expected::Member {
+                uid,
+                resource_version,
+            } => vec![("uid", uid.as_str()), ("resourceVersion", resource_version)],
+            Expected::Unread => return Ok(None),
+        };
         let exists = *expected != Expected::Absent;
         let (manifest, mut warnings) = write.manifest_to_send(mode);
         let mut manifest = self.labelled(manifest);
