@@ -4,6 +4,7 @@
 //! written in these terms too.
 
 pub mod causes;
+mod clock;
 mod drift;
 pub mod expression;
 mod health;
@@ -14,6 +15,7 @@ mod record;
 mod retry;
 mod text;
 
+pub use clock::ClockWatch;
 pub use drift::{Drift, DriftState};
 pub use health::{Health, HealthSummary, Member, is_outdated};
 pub use hold::{Hold, HoldCause};

@@ -22,6 +22,7 @@ use lockstep_decide::{
     targets::{ChangeScope, Release as _},
 };
 use lockstep_fetch::Fetcher;
+use lockstep_model::ClockWatch;
 use lockstep_release::BuildSpec;
 use lockstep_status::StatusStore;
 use tokio::sync::{Notify, mpsc, watch};
@@ -127,14 +128,21 @@ impl SetController {
         mut assignments: watch::Receiver<Assignment>,
         mut questions: mpsc::Receiver<Question>,
     ) {
-        let mut next = Some(Event::Deadline);
+        let (mut next, mut clock) = (Some(Event::Deadline), ClockWatch::default());
         while let Some(event) = next {
             let now = Timestamp::now();
+            let has_jumped = clock.has_jumped(now);
+            if has_jumped {
+                self.targets
+                    .values_mut()
+                    .for_each(|it| it.restart_soak(now));
+                self.read_inventories();
+            }
             let resumes = has_ended_pause(&self.assignment.set, now);
             if resumes {
                 self.assign(self.assignment.clone(), now);
             }
-            if self.fold(event, now) || resumes {
+            if self.fold(event, now) || resumes || has_jumped {
                 self.decide(now);
             }
             self.answer_catch_up(now);

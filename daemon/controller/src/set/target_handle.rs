@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use lockstep_api::{Problem, RootSyncSet, TargetView};
+use lockstep_api::{Problem, ReleaseHealth, RootSyncSet, TargetView};
 use lockstep_decide::{
     rollout::UnmetDependency,
     set::{TargetDecision, TargetFacts, TargetViewBuilder, Wanted},
-    targets::ChangeScope,
+    targets::{ChangeScope, TargetState},
 };
 use lockstep_metrics::Metrics;
 use lockstep_model::{Policy, Record};
@@ -39,6 +39,9 @@ pub(super) struct TargetHandle {
     view: TargetViewBuilder,
     /// The last record of an earlier task.
     remembered: Option<Arc<Record>>,
+    /// A time since which the task calls the release healthy, by a clock that has jumped since, and
+    /// the time to take in its place.
+    soak_restart: Option<(Timestamp, Timestamp)>,
     /// Whether its orders and its view may be older than its facts.
     outdated: bool,
     /// Whether the set has left the cluster, or has given that up.
@@ -65,6 +68,7 @@ impl TargetHandle {
             probes: Probes::default(),
             view,
             remembered,
+            soak_restart: None,
             outdated: true,
             gone: false,
         };
@@ -126,11 +130,12 @@ impl TargetHandle {
 
     /// Takes what the task has seen, and says who else has to look.
     pub(super) fn observe(&mut self, now: Timestamp) -> ChangeScope {
-        let state = self
-            .task
-            .as_ref()
-            .map(|(task, _)| task.state())
-            .unwrap_or_default();
+        let mut state = self.state();
+        if let Some((outdated, since)) = self.soak_restart
+            && state.health == Some(ReleaseHealth::Ready(outdated))
+        {
+            Arc::make_mut(&mut state).health = Some(ReleaseHealth::Ready(since));
+        }
         let mut impact = state.impact(&self.facts.state);
         self.facts.observe(state, now);
         let before = self.facts.checks.gist();
@@ -148,6 +153,19 @@ impl TargetHandle {
             self.update_claim();
         }
         impact
+    }
+
+    /// After a jump of the clock, which the task notices only when it next looks at the members.
+    pub(super) fn restart_soak(&mut self, now: Timestamp) {
+        if let Some(ReleaseHealth::Ready(outdated)) = self.state().health {
+            self.soak_restart = Some((outdated, now));
+            self.observe(now);
+        }
+    }
+
+    fn state(&self) -> Arc<TargetState> {
+        let state = self.task.as_ref().map(|(task, _)| task.state());
+        state.unwrap_or_default()
     }
 
     pub(super) fn set_duplicate(&mut self, duplicate: Option<Problem>) {

@@ -124,9 +124,10 @@ impl HealthDeadline {
             Some(streak) if streak.standing == standing => streak.since,
             Some(_) => now,
             // At first the record gives the time, so that a restart resets no soak and no timeout.
+            // The clock may have been set back since.
             None => match (standing == Standing::Healthy, healthy_since) {
-                (true, Some(since)) => since,
-                (false, None) => applied_at,
+                (true, Some(since)) => since.min(now),
+                (false, None) => applied_at.min(now),
                 _ => now,
             },
         };
@@ -276,6 +277,14 @@ mod tests {
             "{}",
             problem.message
         );
+    }
+
+    #[test]
+    fn a_time_in_the_future_draws_no_soak_out() {
+        let record = record(Some(3600));
+        let health =
+            HealthDeadline::default().judge(Some(&record), &HealthSummary::default(), at(10));
+        assert_eq!(health, Some(ReleaseHealth::Ready(at(10))));
     }
 
     #[test]

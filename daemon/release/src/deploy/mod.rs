@@ -20,7 +20,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use lockstep_model::{Caution, PlanTrigger, Policy, Record, ReleaseInfo};
+use lockstep_model::{Caution, ClockWatch, PlanTrigger, Policy, Record, ReleaseInfo};
 use lockstep_sync::{Cluster, Desired, Error, PlanJobs, Reason, Report, SetId, Target};
 use tokio_util::sync::CancellationToken;
 
@@ -54,6 +54,7 @@ pub struct Deployer {
     /// The last release with a chart whose hooks or plans were begun before it.
     pending: Option<Arc<TargetRelease>>,
     deadline: HealthDeadline,
+    clock: ClockWatch,
 }
 
 /// How one operation of a [`Deployer`] is to go.
@@ -147,6 +148,7 @@ impl Deployer {
             builds: AppliedBuilds::default(),
             pending: None,
             deadline: HealthDeadline::default(),
+            clock: ClockWatch::default(),
         }
     }
 

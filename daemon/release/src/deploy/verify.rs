@@ -115,9 +115,11 @@ impl Deployer {
 
     fn members_health(&mut self) -> Option<ReleaseHealth> {
         let (record, members) = (self.target.record(), self.target.health());
-        let mut health = self
-            .deadline
-            .judge(record.current(), &members, Timestamp::now())?;
+        let now = Timestamp::now();
+        if self.clock.has_jumped(now) {
+            self.deadline.restart(now);
+        }
+        let mut health = self.deadline.judge(record.current(), &members, now)?;
         if let ReleaseHealth::Failed(problem)
         | ReleaseHealth::Unconfirmed(problem)
         | ReleaseHealth::Progressing { problem, .. } = &mut health

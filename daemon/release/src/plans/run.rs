@@ -12,7 +12,7 @@ use lockstep_model::{
 use lockstep_sync::{Awaited, Error, ErrorClass, PlanJobs, ShortDigest, StepRunner, Target};
 use tokio::{
     sync::Mutex,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -91,7 +91,8 @@ struct Running<'a, 'log> {
     log: Mutex<(PlanRun, RunLog<'log>)>,
     /// Tells the objects of this run from those of any other.
     run_id: String,
-    deadline: Timestamp,
+    /// When this try began, and how much of the timeout was left then.
+    began: (Instant, Duration),
     namespaces: Vec<String>,
     /// The objects that hooks have created, which has to be known without a log too.
     proofs: parking_lot::Mutex<Vec<HookObject>>,
@@ -122,17 +123,15 @@ impl PlanRunner<'_> {
         }
         // A person's run must end in time, as others wait for it. A release's must not fail for the
         // time that it was paused.
-        let start = if run.manual {
-            run.started_at
-        } else {
-            Timestamp::now()
-        };
+        let age = Duration::try_from(Timestamp::now().duration_since(run.started_at));
+        let spent = age.ok().filter(|_| run.manual).unwrap_or_default();
         let running = Running {
             runner: self,
             run_id: format!("{} {} {}", run.plan, run.trigger, run.started_at),
-            deadline: start
-                .checked_add(self.jobs.policy.timeout)
-                .unwrap_or(Timestamp::MAX),
+            began: (
+                Instant::now(),
+                self.jobs.policy.timeout.saturating_sub(spent),
+            ),
             namespaces: self.jobs.namespaces(self.plan.applied()),
             proofs: record
                 .map(|it| it.hook_objects.clone())
@@ -342,10 +341,8 @@ impl Running<'_, '_> {
     }
 
     fn time_left(&self) -> Option<Duration> {
-        self.deadline
-            .duration_since(Timestamp::now())
-            .try_into()
-            .ok()
+        let (began, left) = self.began;
+        left.checked_sub(began.elapsed())
     }
 
     fn failure(&self, phase: &Phase, step: &Step, why: &str, cause: FailureCause) -> PlanStopped {
