@@ -7,8 +7,12 @@ use lockstep_api::{
     API_VERSION, Condition, ConditionStatus, ConditionType, PastAction, Reason, Repair,
     ResourceSpec,
 };
+use lockstep_model::causes;
 use lockstep_specs::hub::{Hub, HubError, HubObject, request};
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+const MOST_WAITING: usize = 4096;
 
 /// What an Event says.
 #[derive(Debug, PartialEq, Eq)]
@@ -123,16 +127,40 @@ fn changes<'a>(
     pairs.filter(move |(was, now)| was.map(gist) != Some(gist(now)))
 }
 
-/// Records `news` about `object`.
-pub(super) async fn record<S: ResourceSpec>(
-    hub: &Hub,
-    object: &HubObject<S>,
-    news: &EventText,
-) -> Result<(), HubError> {
+/// Events wait here, as JSON, to be sent one at a time, so that a burst of them holds up no status.
+pub(super) struct EventQueue(mpsc::Sender<String>);
+
+impl EventQueue {
+    /// The queue, and the work of sending what is put into it.
+    pub(super) fn new(hub: &Hub) -> (Self, impl Future<Output = ()>) {
+        let (queue, mut events) = mpsc::channel::<String>(MOST_WAITING);
+        let send_all = async move {
+            while let Some(event) = events.recv().await {
+                if let Err(error) = send(hub, &event).await {
+                    tracing::warn!(error = causes::chain(&error), "cannot write to the hub");
+                }
+            }
+        };
+        (Self(queue), send_all)
+    }
+
+    /// An Event that finds no room, or fails, is not tried again: the status says the same.
+    pub(super) fn push<S: ResourceSpec>(
+        &self,
+        object: &HubObject<S>,
+        news: impl IntoIterator<Item = EventText>,
+    ) {
+        for news in news {
+            self.0.try_send(event(object, &news).to_string()).ok();
+        }
+    }
+}
+
+fn event<S: ResourceSpec>(object: &HubObject<S>, news: &EventText) -> Value {
     let (key, now) = (&object.key, Timestamp::now());
     // A name may already be as long as names can be.
     let stem = key.name[..key.name.floor_char_boundary(200)].trim_end_matches(['-', '.']);
-    let event = json!({
+    json!({
         "metadata": {"name": format!("{stem}.{:x}", now.as_nanosecond())},
         "involvedObject": {
             "apiVersion": API_VERSION,
@@ -148,10 +176,17 @@ pub(super) async fn record<S: ResourceSpec>(
         "count": 1,
         "firstTimestamp": now,
         "lastTimestamp": now,
-    });
-    let action = format!("record an Event for {} {key}", S::KIND);
-    let event = serde_json::from_value(event).map_err(|cause| HubError::new(&action, cause))?;
-    let api = Api::<Event>::namespaced(hub.client.clone(), &key.namespace);
+    })
+}
+
+async fn send(hub: &Hub, event: &str) -> Result<(), HubError> {
+    let event: Event =
+        serde_json::from_str(event).map_err(|cause| HubError::new("record an Event", cause))?;
+    let about = &event.involved_object;
+    let [kind, namespace, name] =
+        [&about.kind, &about.namespace, &about.name].map(|it| it.as_deref().unwrap_or_default());
+    let action = format!("record an Event for {kind} {namespace}/{name}");
+    let api = Api::<Event>::namespaced(hub.client.clone(), namespace);
     request(action, api.create(&PostParams::default(), &event))
         .await
         .map(drop)

@@ -18,7 +18,7 @@ use serde_json::json;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{key, lease::Elector, reporter::Reporter};
+use super::{events::EventQueue, key, lease::Elector, reporter::Reporter};
 
 /// On the leader's pod, for the Service to select: only the leader has a status and takes hooks.
 const LEADER_LABEL: &str = "lockstep.dev/leader";
@@ -137,10 +137,18 @@ impl Replica {
             rules: &self.rules,
             mirror: &mirror,
         };
+        let (events, send_events) = EventQueue::new(hub);
         let background = async {
             tokio::join!(
                 watcher.run(published),
-                Reporter { hub, store, shard }.run(mirror.subscribe()),
+                Reporter {
+                    hub,
+                    events: &events,
+                    store,
+                    shard
+                }
+                .run(mirror.subscribe()),
+                send_events,
                 self.label_pod(true),
             )
         };

@@ -20,22 +20,30 @@ use tokio::{
 };
 
 use super::{
-    events::{self, EventText},
+    events::{self, EventQueue, EventText},
     summary,
 };
 
 /// The finalizer that keeps a set until its deletion policy has been followed.
 const FINALIZER: &str = "lockstep.dev/finalizer";
-const PARALLEL_WRITES: usize = 8;
+const PARALLEL_WRITES: usize = 32;
 const BETWEEN_ROUNDS: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(2);
 /// How long a status that says "under way" waits, as most work is done sooner than that.
 const UNDER_WAY_DELAY: Duration = Duration::from_millis(500);
 /// How long the report of an earlier leader stands while this one finds out how things are.
 const TAKEOVER_DELAY: Duration = Duration::from_secs(15);
+/// With more sets than this, statuses that say little would cost the hub as much as the syncs cost
+/// the clusters, so they wait longer.
+const CROWD: usize = 100;
+/// In a crowd, for a status in which no target has got anywhere yet.
+const STARTING_DELAY: Duration = Duration::from_secs(3);
+/// In a crowd, for a status whose only news is a revision that changes nothing.
+const REVISION_DELAY: Duration = Duration::from_secs(90);
 
 pub(super) struct Reporter<'a> {
     pub(super) hub: &'a Hub,
+    pub(super) events: &'a EventQueue,
     pub(super) store: &'a StatusStore,
     pub(super) shard: Option<&'a str>,
 }
@@ -49,16 +57,8 @@ struct ReportedObject<S: ResourceSpec> {
     waiting: Option<Instant>,
     /// The version at which the finalizers were last changed, which the mirror may still show.
     changed_at: Option<String>,
-    /// The view that has been reported in full.
-    reported: Option<Arc<SetView>>,
-}
-
-/// How long a changed status waits to be written.
-#[derive(Clone, Copy)]
-struct WriteDelay {
-    delay: Duration,
-    /// It also waits while another status is due before it, at this moment.
-    behind: Option<Instant>,
+    /// The view that has last been dealt with, and when its status is due if it had to wait.
+    seen: Option<(Arc<SetView>, Option<Instant>)>,
 }
 
 /// When to look at an object again even if nothing changes.
@@ -67,7 +67,7 @@ type NextCheck = Result<Option<Instant>, HubError>;
 impl Reporter<'_> {
     pub(super) async fn run(self, mut mirror: watch::Receiver<HubMirror>) {
         let mut changes = self.store.changes();
-        let (mut sets, mut clusters, mut first_due) = (Vec::new(), Vec::new(), None);
+        let (mut sets, mut clusters) = (Vec::new(), Vec::new());
         loop {
             {
                 let mirror = mirror.borrow_and_update();
@@ -76,14 +76,14 @@ impl Reporter<'_> {
             }
             // Every shard sees every cluster, so only one writes their statuses.
             let own_clusters = clusters.iter_mut().filter(|_| self.shard.is_none());
+            let is_crowded = sets.len() > CROWD;
             let (for_clusters, for_sets) = tokio::join!(
                 round(own_clusters.map(|object| self.report_cluster(object))),
                 round(
                     sets.iter_mut()
-                        .map(|object| self.report_set(object, first_due))
+                        .map(|object| self.report_set(object, is_crowded))
                 ),
             );
-            first_due = for_sets;
             sleep(BETWEEN_ROUNDS).await;
             let again = for_clusters.into_iter().chain(for_sets).min();
             tokio::select! {
@@ -94,12 +94,10 @@ impl Reporter<'_> {
         }
     }
 
-    /// A round writes only one of the statuses that are about to be outdated: the `first_due`. For
-    /// a thousand sets, they would cost the hub as much as the syncs cost the clusters.
     async fn report_set(
         &self,
         object: &mut ReportedObject<RootSyncSetSpec>,
-        first_due: Option<Instant>,
+        is_crowded: bool,
     ) -> NextCheck {
         let stored = Arc::clone(&object.stored);
         if stored.shard.as_deref() != self.shard {
@@ -115,47 +113,39 @@ impl Reporter<'_> {
         if self.settle_finalizer(object, &view).await? {
             return Ok(None);
         }
-        if object
-            .reported
-            .as_ref()
-            .is_some_and(|reported| Arc::ptr_eq(reported, &view))
+        if let Some((seen, due)) = &object.seen
+            && Arc::ptr_eq(seen, &view)
+            && due.is_none_or(|due| due > Instant::now())
         {
-            return Ok(None);
+            return Ok(*due);
         }
         let before = object.status();
+        let status = summary::of_set(view.status(), before);
         let is_starting = |phase| matches!(phase, Phase::Pending | Phase::Applying);
         let phases = || view.targets.iter().map(|target| target.phase);
         let is_finding_out = object.written.is_none()
             && before.observed_generation == view.generation
             && (view.release.is_none() || view.release == before.source.release)
             && phases().any(is_starting);
-        let is_under_way = view.is(ConditionType::Reconciling);
-        let delay = match (is_under_way, is_finding_out) {
-            (false, _) => Duration::ZERO,
-            (true, false) => UNDER_WAY_DELAY,
-            (true, true) => TAKEOVER_DELAY,
+        let delay = match view.is(ConditionType::Reconciling) {
+            _ if is_crowded && summary::differs_only_in_revision(&status, before) => REVISION_DELAY,
+            true if is_finding_out => TAKEOVER_DELAY,
+            true if is_crowded && phases().all(is_starting) => STARTING_DELAY,
+            true => UNDER_WAY_DELAY,
+            false => Duration::ZERO,
         };
-        let is_fleeting = is_under_way && phases().all(is_starting);
-        let wait = WriteDelay {
-            delay,
-            behind: first_due.filter(|_| is_fleeting),
-        };
-        if let Some(due) = object.held_until(wait) {
-            return Ok(Some(due));
-        }
-        let status = summary::of_set(view.status(), before);
         let mut news = events::of_set(&before.conditions, &status.conditions);
         news.extend(events::of_repairs(&before.repairs, &status.repairs));
         news.extend(events::of_actions(&before.actions, &status.actions));
-        let again = object.write(self.hub, status, &news, wait).await?;
-        object.reported = again.is_none().then_some(view);
-        Ok(again)
+        let due = object.write(self, status, news, delay).await?;
+        object.seen = Some((view, due));
+        Ok(due)
     }
 
     /// Says of a set that no daemon has seen which one it waits for.
     async fn report_foreign_set(&self, object: &mut ReportedObject<RootSyncSetSpec>) -> NextCheck {
         let stored = &object.stored;
-        (object.written, object.reported) = (None, None);
+        (object.written, object.seen) = (None, None);
         if stored.status.conditions.is_empty()
             && object.changed_at.as_ref() != Some(&stored.version)
         {
@@ -193,12 +183,8 @@ impl Reporter<'_> {
         object.changed_at = Some(stored.version.clone());
         if is_done && is_refused {
             let message = "the set is refused, so its objects stay on the clusters as they are";
-            object
-                .tell(
-                    self.hub,
-                    &[EventText::warning(&Reason::ObjectsLeft, message)],
-                )
-                .await;
+            let news = EventText::warning(&Reason::ObjectsLeft, message);
+            self.events.push(&object.stored, [news]);
         }
         Ok(is_done)
     }
@@ -225,11 +211,7 @@ impl Reporter<'_> {
             (true, true) => TAKEOVER_DELAY,
         };
         let news = events::of_cluster(&before.conditions, &status.conditions);
-        let wait = WriteDelay {
-            delay,
-            behind: None,
-        };
-        object.write(self.hub, status, &news, wait).await
+        object.write(self, status, news, delay).await
     }
 }
 
@@ -279,7 +261,7 @@ impl<S: ResourceSpec> ReportedObject<S> {
                     written: None,
                     waiting: None,
                     changed_at: None,
-                    reported: None,
+                    seen: None,
                 },
             }
         };
@@ -290,39 +272,24 @@ impl<S: ResourceSpec> ReportedObject<S> {
         self.written.as_ref().unwrap_or(&self.stored.status)
     }
 
-    /// When a status that waits is due, unless it may be written now.
-    fn held_until(&self, wait: WriteDelay) -> Option<Instant> {
-        let due = self.waiting? + wait.delay;
-        (due > Instant::now() || wait.behind.is_some_and(|first| first < due)).then_some(due)
-    }
-
-    /// Writes `status` if it differs, once differences have waited long enough.
+    /// Writes `status` if it differs, once differences have waited for `delay`.
     async fn write(
         &mut self,
-        hub: &Hub,
+        Reporter { hub, events, .. }: &Reporter<'_>,
         status: S::Status,
-        news: &[EventText],
-        wait: WriteDelay,
+        news: Vec<EventText>,
+        delay: Duration,
     ) -> NextCheck {
         if status != *self.status() {
-            self.waiting.get_or_insert_with(Instant::now);
-            if let Some(due) = self.held_until(wait) {
+            let due = *self.waiting.get_or_insert_with(Instant::now) + delay;
+            if due > Instant::now() {
                 return Ok(Some(due));
             }
             hub.put_status::<S>(&self.stored.key, ("uid", &self.stored.uid), &status)
                 .await?;
-            self.tell(hub, news).await;
+            events.push(&self.stored, news);
         }
         (self.written, self.waiting) = (Some(status), None);
         Ok(None)
-    }
-
-    /// An Event that fails is not tried again: the status says the same.
-    async fn tell(&self, hub: &Hub, news: &[EventText]) {
-        for news in news {
-            if let Err(error) = events::record(hub, &self.stored, news).await {
-                tracing::warn!(error = causes::chain(&error), "cannot write to the hub");
-            }
-        }
     }
 }

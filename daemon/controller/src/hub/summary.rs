@@ -79,6 +79,20 @@ pub(super) fn of_set(
     status
 }
 
+/// Whether `status` says what `before` does, but for naming a later revision.
+pub(super) fn differs_only_in_revision(
+    status: &RootSyncSetStatus,
+    before: &RootSyncSetStatus,
+) -> bool {
+    let without_revisions = |status: &RootSyncSetStatus| {
+        let mut status = status.clone();
+        status.source.revision = None;
+        status.targets.iter_mut().for_each(|it| it.revision = None);
+        status
+    };
+    without_revisions(status) == without_revisions(before)
+}
+
 /// Cuts `list` to at most so many `bytes`, and returns how many it has then.
 fn fit<T: Serialize>(list: &mut Vec<T>, bytes: usize) -> usize {
     let totals = list.iter().scan(0, |total, item| {
