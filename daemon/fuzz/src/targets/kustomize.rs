@@ -37,7 +37,7 @@ pub(super) const TARGET: Target = Target {
 };
 
 #[rustfmt::skip]
-const WORDS: &[&str] = &[
+pub(super) const WORDS: &[&str] = &[
     "", "\"\"", "null", "[]", "{}", "[a]", "{a: b}", "[[]]", "0", "-1", "true", "é", "name",
     "kind", "metadata", "$patch", "*", "-", "/", "..", ".", "\\", "[=]", "$(", "~1",
     "-9223372036854775808", "99999999999999999999",
@@ -47,14 +47,19 @@ fn check(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else {
         return;
     };
+    builds_soundly(&format!("kustomization.yaml\n{text}"), &Spec::default());
+}
+
+/// `files` begins with a path, and so does each line that starts with `-- `.
+pub(super) fn builds_soundly(files: &str, spec: &Spec) {
     let mut tree = MemoryTree::default();
-    for file in format!("kustomization.yaml\n{text}").split("\n-- ") {
+    for file in files.split("\n-- ") {
         let (path, content) = file.split_once('\n').unwrap_or((file, ""));
         if let Ok(path) = path.parse() {
             tree.add_file(&path, format!("{content}\n"));
         }
     }
-    let Ok(built) = build(tree.clone()) else {
+    let Ok(built) = build(tree.clone(), spec) else {
         return;
     };
     assert!(built.holds_for_tree(&tree));
@@ -66,17 +71,17 @@ fn check(input: &[u8]) {
             assert!(text.is_some_and(|text| !text.is_empty()), "{object}");
         }
     }
-    let again = build(tree).expect("what built once builds again");
+    let again = build(tree, spec).expect("what built once builds again");
     assert_eq!(
         (objects(&again), again.digest),
         (objects(&built), built.digest)
     );
 }
 
-pub(super) fn build(tree: MemoryTree) -> Result<Rendered, Error> {
+pub(super) fn build(tree: MemoryTree, spec: &Spec) -> Result<Rendered, Error> {
     let input = Input {
         tree: &(Arc::new(tree) as Arc<dyn Tree>),
-        spec: &Spec::default(),
+        spec,
         host: &Sealed,
     };
     render(&input, None)

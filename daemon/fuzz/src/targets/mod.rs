@@ -1,7 +1,13 @@
 //! The parsers under test, each with its properties.
 
+mod addresses;
+mod files;
+mod import;
 mod inventory;
 mod kustomize;
+mod rewrite;
+mod specs;
+mod substitution;
 mod variables;
 mod versions;
 mod yaml;
@@ -9,10 +15,16 @@ mod yaml;
 use crate::Target;
 
 /// Every target.
-pub const TARGETS: [&Target; 5] = [
+pub const TARGETS: [&Target; 11] = [
     &yaml::TARGET,
     &kustomize::TARGET,
     &versions::TARGET,
     &inventory::TARGET,
     &variables::TARGET,
+    &rewrite::TARGET,
+    &specs::TARGET,
+    &import::TARGET,
+    &addresses::TARGET,
+    &substitution::TARGET,
+    &files::TARGET,
 ];

@@ -81,7 +81,10 @@ fn manifest(object: &Value) -> Manifest {
     let mut tree = MemoryTree::default();
     let path = "app.json".parse().expect("this is a path");
     tree.add_file(&path, object.to_string());
-    let manifest = build(tree).expect("this is an object").manifests.remove(0);
+    let manifest = build(tree, &lockstep_render::Spec::default())
+        .expect("this is an object")
+        .manifests
+        .remove(0);
     assert_eq!(manifest.to_json(), *object);
     manifest
 }

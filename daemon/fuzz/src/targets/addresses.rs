@@ -1,0 +1,52 @@
+//! An address is taken or refused, and no password in it shows, in an error or otherwise.
+
+use std::{fmt::Display, str::FromStr};
+
+use lockstep_fetch::{Bucket, ChartUrl, Error, FileUrl, GitUrl, OciUrl, redact_url};
+
+use crate::Target;
+
+pub(super) const TARGET: Target = Target {
+    name: "addresses",
+    check,
+    seed_files: &[include_str!("../../seeds/addresses.txt")],
+    words: WORDS,
+};
+
+#[rustfmt::skip]
+const WORDS: &[&str] = &[
+    "", "/", "//", ":", "@", "?", "#", "%", "%40", "[", "]", "::1", "..", ".git", " ", "é", "\\", "-",
+    "@sha256:", "65536",
+];
+
+const LOGIN: &str = "://user:hunter22@";
+
+fn check(input: &[u8]) {
+    let input = String::from_utf8_lossy(input);
+    let text = input.trim_end();
+    let shown = [
+        shown::<GitUrl>(text),
+        shown::<OciUrl>(text),
+        shown::<ChartUrl>(text),
+        text.parse::<FileUrl>()
+            .err()
+            .map(|it| it.to_string())
+            .unwrap_or_default(),
+        Bucket::new(text, Some(text), None)
+            .err()
+            .map(|it| it.to_string())
+            .unwrap_or_default(),
+        redact_url(text).into_owned(),
+    ];
+    let is_login = text
+        .find(LOGIN)
+        .is_some_and(|at| text[..at].chars().all(char::is_alphanumeric));
+    if is_login && text.matches("hunter22").count() == 1 {
+        assert!(!shown.concat().contains("hunter22"), "{shown:?}");
+    }
+}
+
+fn shown<T: FromStr<Err = Error> + Display>(text: &str) -> String {
+    text.parse::<T>()
+        .map_or_else(|error| error.to_string(), |it| it.to_string())
+}
