@@ -31,6 +31,17 @@ groups:
           description: "The cluster has lacked the wanted release for {{ $value | humanizeDuration }}."
           runbook_url: docs/runbook.md#locksteptargetbehind
 
+      - alert: LockstepTargetUnconfirmed
+        # A member whose health cannot be seen never times out, so its target never fails.
+        expr: lockstep_target_phase{phase="Applied"}
+        for: 1d
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.set_namespace }}/{{ $labels.set }} is not known to work on {{ $labels.target_cluster }}"
+          description: "For what it waits for, run: lockstep status {{ $labels.set_namespace }}/{{ $labels.set }}"
+          runbook_url: docs/runbook.md#locksteptargetunconfirmed
+
       - alert: LockstepSourceStale
         expr: lockstep_source_up == 0
         for: 15m

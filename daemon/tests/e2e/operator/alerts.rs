@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     generators::write_generator,
     harness::{Fleet, lockstep},
+    stall::Stall,
 };
 
 const RULES: &str = include_str!("../../../../metrics/alerts.yaml");
@@ -75,6 +76,7 @@ fn panel_expressions() -> Vec<String> {
 #[tokio::test]
 async fn alerts_fire_for_what_is_wrong_and_every_panel_has_data() {
     let fleet = Fleet::on(vec![Cluster::start_bare().await]).await;
+    fleet.write_config_map("other", "1");
     let revision = fleet.write_config_map("app", "1").commit("Add the app");
     fleet.write_set("shop", &json!({}));
     write_generator(&fleet, &json!({}));
@@ -127,6 +129,7 @@ async fn alerts_fire_for_what_is_wrong_and_every_panel_has_data() {
     fleet
         .repository
         .remove("app.yaml")
+        .remove("other.yaml")
         .write("README.md", "")
         .commit("Remove everything");
     let gone = json!({"source": {"git": {"branch": "gone"}}});
@@ -170,6 +173,61 @@ async fn alerts_fire_for_what_is_wrong_and_every_panel_has_data() {
 
     daemon.terminate().await;
     wait_for_alerts(&prometheus, &["NoLeader"]).await;
+}
+
+/// Waits until the alert fires, whatever others do.
+async fn wait_for_alert(prometheus: &Prometheus, name: &str) {
+    let query = format!(r#"ALERTS{{alertstate="firing", alertname="Lockstep{name}", set="shop"}}"#);
+    eventually(&query, async || !prometheus.query(&query).await.is_empty()).await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn alerts_fire_for_a_fight_and_for_a_release_that_lags_hangs_or_halts() {
+    let fleet = Fleet::on(vec![Cluster::start_bare().await]).await;
+    let revision = fleet.write_config_map("app", "1").commit("Add the app");
+    let everywhere = json!({"name": "all", "selector": {}});
+    fleet.write_set("shop", &json!({"rollout": {"waves": [everywhere]}}));
+    let mut clock = lockstep_testbed::Clock::start();
+    let daemon = clock.govern(fleet.launch()).start().await;
+    let address = daemon.url().trim_start_matches("http://");
+    let prometheus = Prometheus::start(address, &rules_and_hurried_copy()).await;
+    daemon.wait_until_ready("shop", &revision).await;
+
+    let (cluster, edit) = (
+        &fleet.spokes[0].cluster,
+        json!({"data": {"value": "edited"}}),
+    );
+    eventually("the fight to be noticed", async || {
+        cluster
+            .patch("ConfigMap", &fleet.namespace, "app", &edit)
+            .await;
+        fleet.wait_for_value(0, "app", "1").await;
+        let fights = prometheus.query(r#"ALERTS{alertname="LockstepDriftFight"}"#);
+        !fights.await.is_empty()
+    })
+    .await;
+    wait_for_alert(&prometheus, "DriftFight").await;
+
+    let stall = Stall::begin(&fleet).await;
+    fleet.write_config_map("more", "1").commit("Add more");
+    stall.caught().await;
+    clock.jump(1);
+    wait_for_alert(&prometheus, "TargetBehind").await;
+    stall.release();
+
+    // No controller runs, so it never gets a status.
+    let web = manifest::deployment(&fleet.namespace, "web", "example.com/web", 1);
+    fleet
+        .repository
+        .write("web.yaml", web.to_string())
+        .commit("Add the web");
+    wait_for_alert(&prometheus, "TargetUnconfirmed").await;
+
+    fleet
+        .write_config_map("No Name", "1")
+        .commit("Mistype a name");
+    wait_for_alert(&prometheus, "RolloutHalted").await;
 }
 
 #[test]
