@@ -46,7 +46,7 @@ lint-scripts: tools
 	cd $(TEST_SCRIPTS) && "$$LOCKSTEP_TOOLS/deno" lint --quiet && "$$LOCKSTEP_TOOLS/deno" check --quiet --frozen
 
 fuzz: SECONDS := 60
-fuzz: TARGETS := yaml kustomize versions inventory variables
+fuzz: TARGETS := yaml kustomize versions inventory variables rewrite specs import addresses substitution files
 fuzz:
 	CARGO="$(CARGO)" daemon/fuzz/run $(SECONDS) $(TARGETS)
 
@@ -79,9 +79,10 @@ bench-memory:
 SEED ?= 1
 SEEDS ?= 20
 KILLS ?= 10
+RUNS ?= folder hub
 chaos: tools
 	$(CARGO) build --locked --bins
-	@$(CARGO) run --locked --quiet --bin chaos -- "$(SEED)" "$(SEEDS)" "$(KILLS)"
+	@$(CARGO) run --locked --quiet --bin chaos -- "$(SEED)" "$(SEEDS)" "$(KILLS)" $(RUNS)
 
 MINUTES ?= 20
 soak: tools

@@ -46,7 +46,9 @@ LEVEL = Warn
         );
         let config = folder.write("app.ini", settings);
         let gitea = || {
+            // It writes to its home folder as it starts.
             Run::tool("gitea")
+                .env("HOME", folder.path())
                 .arg("--work-path")
                 .arg(folder.path())
                 .arg("--config")

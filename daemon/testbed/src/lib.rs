@@ -18,9 +18,11 @@
 //! # }
 //! ```
 
+mod argo_cd;
 mod background;
 mod browser;
 pub mod chaos;
+mod clock;
 mod clouds;
 mod cluster;
 pub mod compare;
@@ -51,7 +53,9 @@ mod vault;
 mod wait;
 mod watchdog;
 
+pub use argo_cd::ArgoCd;
 pub use browser::Browser;
+pub use clock::Clock;
 pub use clouds::Clouds;
 pub use cluster::{
     Account, Audit, Call, Cluster, ClusterOptions, Kubelet, Reply, Request, Requests,

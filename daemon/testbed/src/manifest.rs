@@ -69,6 +69,15 @@ pub fn crd(group: &str, kind: &str) -> Value {
     })
 }
 
+/// The definition of another tool's `kind`, which takes anything and has no `status` subresource.
+pub fn schemaless_crd(group: &str, version: &str, kind: &str) -> Value {
+    let mut crd = crd(group, kind);
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    crd["spec"]["versions"] =
+        json!([{"name": version, "served": true, "storage": true, "schema": schema}]);
+    crd
+}
+
 /// The objects in YAML text of any number of documents.
 pub fn parse(yaml: &str) -> Vec<Value> {
     serde_yaml::Deserializer::from_str(yaml)

@@ -4,9 +4,6 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-/// The most faults that overlap.
-const LARGEST_ROUND: usize = 3;
-
 /// Something that goes wrong.
 ///
 /// The faults of a round begin in this order and end together. So those that wait for the daemon
@@ -43,13 +40,47 @@ pub enum Fault {
     GitAway,
     /// SIGKILL at a random moment.
     Kill,
+    /// Commits come faster than a wave can take them, until one has reached the last.
+    CommitStorm,
+    /// A cluster leaves a set, and is selected again when half of the members are deleted.
+    RemovalTakenBack,
+    /// An inventory is deleted.
+    InventoryDeleted,
+    /// An older inventory is put back.
+    InventoryRestored,
+    /// A chunk of an inventory is deleted.
+    ChunkDeleted,
+    /// An older inventory is put back with its chunks.
+    ChunksRestored,
+    /// A cluster goes away, and comes back empty.
+    ClusterRebuilt,
+    /// A TargetCluster gives way to one of another name.
+    ClusterRenamed,
+    /// The replicas' clock jumps an hour ahead.
+    ClockForward,
+    /// It jumps an hour back.
+    ClockBack,
+    /// An inventory is deleted, or an older one put back, while no replica runs.
+    InventoryLostWhileDown,
+    /// A cluster is paused.
+    ClusterPaused,
+    /// A TargetCluster is deleted, and made again at the end of the round.
+    ClusterRemoved,
+    /// The leader gets SIGTERM.
+    LeaderTerminated,
+    /// The leader gets SIGSTOP, and SIGCONT once the other replica has taken over.
+    LeaderStopped,
+    /// The leader gets SIGKILL.
+    LeaderKilled,
+    /// SIGKILL while a deleted set's inventory is deleted. Every seed on a hub ends with it.
+    KillInRemoval,
 }
 
 /// How often each fault took effect.
 pub type Tally = BTreeMap<Fault, usize>;
 
 impl Fault {
-    /// Those that end the daemon.
+    /// Those that end a daemon in the middle of a sync.
     pub const KILLS: [Self; 4] = [
         Self::Kill,
         Self::KillBeforeApply,
@@ -57,8 +88,8 @@ impl Fault {
         Self::KillAfterApply,
     ];
 
-    /// Those that it has to live through.
-    pub const OTHERS: [Self; 11] = [
+    /// Those that its syncs have to live through.
+    pub const OF_SYNCS: [Self; 11] = [
         Self::Throttling,
         Self::ServerErrors,
         Self::LostReplies,
@@ -71,22 +102,34 @@ impl Fault {
         Self::FullCache,
         Self::GitAway,
     ];
+
+    /// Those that a hub's rollouts have to live through.
+    pub const OF_FLEETS: [Self; 16] = [
+        Self::CommitStorm,
+        Self::RemovalTakenBack,
+        Self::InventoryDeleted,
+        Self::InventoryRestored,
+        Self::ChunkDeleted,
+        Self::ChunksRestored,
+        Self::ClusterRebuilt,
+        Self::ClusterRenamed,
+        Self::ClockForward,
+        Self::ClockBack,
+        Self::InventoryLostWhileDown,
+        Self::ClusterPaused,
+        Self::ClusterRemoved,
+        Self::LeaderTerminated,
+        Self::LeaderStopped,
+        Self::LeaderKilled,
+    ];
 }
 
-/// Deals so many kills, and each other fault once, into rounds.
-pub(super) fn deal(kills: usize, rng: &mut Rng) -> Vec<Vec<Fault>> {
-    let mut kinds = Fault::KILLS;
-    rng.shuffle(&mut kinds);
-    let mut deck: Vec<_> = kinds
-        .into_iter()
-        .cycle()
-        .take(kills)
-        .chain(Fault::OTHERS)
-        .collect();
+/// Deals faults into rounds, in each of which up to `largest` overlap.
+pub(super) fn deal(mut deck: Vec<Fault>, largest: usize, rng: &mut Rng) -> Vec<Vec<Fault>> {
     rng.shuffle(&mut deck);
     let mut rounds = Vec::new();
     while !deck.is_empty() {
-        let mut round = deck.split_off(deck.len().saturating_sub(rng.usize(1..=LARGEST_ROUND)));
+        let mut round = deck.split_off(deck.len().saturating_sub(rng.usize(1..=largest)));
         round.sort_unstable();
         rounds.push(round);
     }
@@ -98,22 +141,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_seed_meets_every_fault_and_as_many_kills_as_asked() {
-        let rounds = deal(10, &mut Rng::with_seed(1));
-        assert_eq!(rounds, deal(10, &mut Rng::with_seed(1)));
-        let faults = rounds.concat();
-        assert!(
-            Fault::KILLS
-                .iter()
-                .chain(&Fault::OTHERS)
-                .all(|fault| faults.contains(fault))
-        );
-        assert_eq!(
-            faults
-                .iter()
-                .filter(|fault| Fault::KILLS.contains(fault))
-                .count(),
-            10
-        );
+    fn a_seed_always_deals_the_same_rounds_and_leaves_no_fault_out() {
+        let deal = || deal(Fault::OF_FLEETS.to_vec(), 3, &mut Rng::with_seed(1));
+        assert_eq!(deal(), deal());
+        let mut dealt = deal().concat();
+        dealt.sort_unstable();
+        assert_eq!(dealt, Fault::OF_FLEETS);
     }
 }

@@ -3,15 +3,11 @@
 //! A seed fixes the commits, the faults and their order. It cannot fix how they fall among the
 //! daemon's own steps, so a replay makes a failure likely and not certain.
 
-mod disk;
-mod evidence;
 mod fault;
-mod history;
-mod inject;
+mod folder;
+mod hub;
 mod outcome;
 mod proxy;
-mod trial;
-mod witness;
 
 use std::{ops::Range, path::PathBuf, thread};
 
@@ -19,37 +15,53 @@ pub use fault::{Fault, Tally};
 pub use outcome::{Outcome, Violation};
 use parking_lot::Mutex;
 
-use self::trial::Trial;
 use crate::{background::RUNTIME, scenario::server::Server};
 
-/// So many seeds run at once, each with a daemon of its own: they spend most of their time waiting.
+/// So many seeds run at once, each with daemons of its own: they spend most of their time waiting.
 const LANES: usize = 7;
 
-/// What to run.
+/// What to run. Each run tells `finished` of a seed as it ends, and blocks.
 #[derive(Debug, Clone)]
 pub struct Chaos {
     /// The `lockstep` binary.
     pub program: PathBuf,
     /// The seeds.
     pub seeds: Range<u64>,
-    /// How often each seed kills the daemon. With four or more, it meets every [`Fault`].
-    pub kills: usize,
-    /// The number of API servers, which all seeds share.
-    pub clusters: usize,
 }
 
 impl Chaos {
-    /// Runs every seed, and tells `finished` of each as it ends. Blocks.
-    pub fn run(&self, finished: impl Fn(&Outcome) + Sync) -> Vec<Outcome> {
-        let servers = RUNTIME.block_on(Server::start(self.clusters));
+    /// Runs daemons that read a folder, on so many API servers, under [`Fault::OF_SYNCS`] and so
+    /// many `kills`. With four or more, a seed meets each of [`Fault::KILLS`].
+    pub fn from_folder(
+        &self,
+        clusters: usize,
+        kills: usize,
+        finished: impl Fn(&Outcome) + Sync,
+    ) -> Vec<Outcome> {
+        let servers = RUNTIME.block_on(Server::start(clusters));
+        let run = |seed| RUNTIME.block_on(folder::Trial::run(&self.program, &servers, seed, kills));
+        self.each_seed(run, finished)
+    }
+
+    /// Runs pairs of replicas on a hub under `faults`, which are among [`Fault::OF_FLEETS`].
+    pub fn on_hub(&self, faults: &[Fault], finished: impl Fn(&Outcome) + Sync) -> Vec<Outcome> {
+        let server = RUNTIME.block_on(hub::start_server(&self.program));
+        let run = |seed| RUNTIME.block_on(hub::Trial::run(&self.program, &server, seed, faults));
+        self.each_seed(run, finished)
+    }
+
+    fn each_seed(
+        &self,
+        run: impl Fn(u64) -> Outcome + Sync,
+        finished: impl Fn(&Outcome) + Sync,
+    ) -> Vec<Outcome> {
         let (seeds, outcomes) = (Mutex::new(self.seeds.clone()), Mutex::new(Vec::new()));
         let next_seed = || seeds.lock().next();
         thread::scope(|scope| {
             for _ in 0..LANES {
                 scope.spawn(|| {
                     while let Some(seed) = next_seed() {
-                        let outcome =
-                            RUNTIME.block_on(Trial::run(&self.program, &servers, seed, self.kills));
+                        let outcome = run(seed);
                         finished(&outcome);
                         outcomes.lock().push(outcome);
                     }

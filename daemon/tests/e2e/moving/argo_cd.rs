@@ -1,14 +1,13 @@
 //! A hand-over from the real Argo CD.
 
-use std::{env, time::Duration};
+use std::time::Duration;
 
 use lockstep_testbed::{
-    Account, Audit, Cluster, Folder, Port, Process, Repository, Run, condition, eventually,
-    manifest,
+    Account, ArgoCd, Audit, Cluster, Folder, Repository, condition, eventually, manifest,
 };
 use serde_json::{Value, json};
 
-use super::{SETS, annotated, assert_has, definition, expect, take_over};
+use super::{SETS, annotated, assert_has, expect, take_over};
 use crate::harness::{launch_on, lockstep};
 
 const SHOP: &str = "shop";
@@ -16,26 +15,14 @@ const ORDER: [&str; 7] = [
     "prepare", "early", "web", "migrate", "late", "latest", "announce",
 ];
 
-/// Argo CD's controller serves its metrics on every address, so the test runs itself again where there
-/// is only loopback.
 #[test]
 fn applications_with_hooks_and_waves_are_handed_over_unchanged() {
-    const INSIDE: &str = "LOCKSTEP_TEST_HAS_ONLY_LOOPBACK";
-    if env::var_os(INSIDE).is_some() {
+    let Some(inner) = ArgoCd::isolated_rerun() else {
         return tokio::runtime::Runtime::new()
             .unwrap()
             .block_on(hand_over());
-    }
-    let name = std::thread::current().name().unwrap().to_owned();
-    let inner = Run::program("unshare")
-        .args(["-rn", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"])
-        .arg(env::current_exe().unwrap())
-        .args(["--exact", &name])
-        .env(
-            "LOCKSTEP_TOOLS",
-            lockstep_testbed::tool("argocd").with_file_name(""),
-        )
-        .env(INSIDE, "1");
+    };
+    let inner = inner.args(["--exact", std::thread::current().name().unwrap()]);
     assert_has(&inner.succeed_blocking(), &["1 passed"]);
 }
 
@@ -46,14 +33,19 @@ async fn hand_over() {
         cluster.new_admin(),
         cluster.kubelet(SHOP),
     );
-    let _argo_cd = start_argo_cd(&cluster, &argo).await;
+    let _argo_cd = ArgoCd::start(
+        &cluster,
+        &argo,
+        &["--app-resync=5", "--app-resync-jitter=0"],
+    )
+    .await;
     repository.write(
         "apps/shop.yaml",
-        application(&repository, SHOP, SHOP).to_string(),
+        ArgoCd::application(&repository, SHOP, SHOP).to_string(),
     );
     let first = release(&repository, "1");
     cluster
-        .apply(&application(&repository, "root", "apps"))
+        .apply(&ArgoCd::application(&repository, "root", "apps"))
         .await;
     synced(&cluster, &first).await;
     let audit = cluster.audit();
@@ -110,90 +102,6 @@ async fn hand_over() {
         .in_namespace(SHOP)
         .writes();
     assert!(writes.is_empty(), "{writes:?}");
-}
-
-async fn start_argo_cd(cluster: &Cluster, account: &Account) -> impl Sized + use<> {
-    for kind in ["Application", "AppProject"] {
-        cluster
-            .apply(&definition("argoproj.io", "v1alpha1", kind))
-            .await;
-    }
-    cluster.wait_for_definitions().await;
-    cluster.apply_yaml("
-{apiVersion: v1, kind: Namespace, metadata: {name: argocd}}
----
-{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, namespace: argocd, labels: {app.kubernetes.io/part-of: argocd}}}
----
-{apiVersion: v1, kind: Secret, metadata: {name: argocd-secret, namespace: argocd}, stringData: {server.secretkey: test}}
----
-apiVersion: argoproj.io/v1alpha1
-kind: AppProject
-metadata: {name: default, namespace: argocd}
-spec:
-  sourceRepos: ['*']
-  destinations: [{server: '*', namespace: '*'}]
-  clusterResourceWhitelist: [{group: '*', kind: '*'}]
-").await;
-    let (folder, ports) = (Folder::create(), [(); 4].map(|()| Port::claim()));
-    let [redis, repositories, metrics, more_metrics] =
-        ports.each_ref().map(|it| it.number().to_string());
-    let part = |name| {
-        let run = Run::tool("argocd")
-            .env("ARGOCD_BINARY_NAME", name)
-            .env("TMPDIR", folder.path());
-        run.args(["--redis", &format!("127.0.0.1:{redis}")])
-    };
-    let processes: [Process; 3] = [
-        Run::tool("redis-server")
-            .args(["--bind", "127.0.0.1", "--save", "", "--port", &redis])
-            .spawn(),
-        part("argocd-repo-server")
-            .args([
-                "--address",
-                "127.0.0.1",
-                "--port",
-                &repositories,
-                "--disable-tls",
-            ])
-            .args(["--metrics-address", "127.0.0.1", "--metrics-port", &metrics])
-            .env("ARGOCD_GPG_ENABLED", "false")
-            .env("ARGOCD_PLUGINSOCKFILEPATH", folder.path())
-            .spawn(),
-        part("argocd-application-controller")
-            .args([
-                "--repo-server",
-                &format!("127.0.0.1:{repositories}"),
-                "--repo-server-plaintext",
-            ])
-            .args([
-                "--metrics-port",
-                &more_metrics,
-                "-n",
-                "argocd",
-                "--app-resync",
-                "5",
-                "--app-resync-jitter",
-                "0",
-            ])
-            .env("KUBECONFIG", account.kubeconfig())
-            .env("ARGOCD_FAKE_IN_CLUSTER", "true")
-            .spawn(),
-    ];
-    (processes, ports, folder)
-}
-
-fn application(repository: &Repository, name: &str, path: &str) -> Value {
-    json!({
-        "apiVersion": "argoproj.io/v1alpha1",
-        "kind": "Application",
-        "metadata": {"name": name, "namespace": "argocd", "finalizers": ["resources-finalizer.argocd.argoproj.io"]},
-        "spec": {
-            "project": "default",
-            "source": {"repoURL": repository.url(), "targetRevision": "main", "path": path},
-            "destination": {"server": "https://kubernetes.default.svc", "namespace": name},
-            "syncPolicy": {"automated": {"prune": true, "selfHeal": true}, "syncOptions": ["CreateNamespace=true"]},
-        },
-    })
 }
 
 /// Commits a release in which every object differs from the last one's.

@@ -3,7 +3,7 @@
 use lockstep_testbed::{Cluster, Folder, Repository, condition, manifest};
 use serde_json::{Value, json};
 
-use super::{SETS, assert_has, definition, expect, spec_in, take_over};
+use super::{SETS, assert_has, expect, spec_in, take_over};
 use crate::harness::{launch_on, lockstep};
 
 const FLUX: &str = "flux-system";
@@ -51,14 +51,14 @@ fn running(kustomization: Value, inventory: &[&str]) -> Value {
 async fn cluster_with_flux(repository: &Repository) -> Cluster {
     let cluster = Cluster::start_bare().await;
     cluster
-        .apply(&definition(
+        .apply(&manifest::schemaless_crd(
             "kustomize.toolkit.fluxcd.io",
             "v1",
             "Kustomization",
         ))
         .await;
     cluster
-        .apply(&definition(
+        .apply(&manifest::schemaless_crd(
             "source.toolkit.fluxcd.io",
             "v1",
             "GitRepository",

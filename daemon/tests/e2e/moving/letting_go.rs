@@ -3,7 +3,7 @@
 use lockstep_testbed::{Cluster, Folder, Repository, manifest};
 use serde_json::{Value, json};
 
-use super::{annotated, assert_has, definition, expect, take_over};
+use super::{annotated, assert_has, expect, take_over};
 use crate::harness::lockstep;
 
 const APPLICATION: &str = "Application.argoproj.io";
@@ -13,7 +13,9 @@ const OWN: &str = "https://kubernetes.default.svc";
 async fn start(group: &str, version: &str, kinds: &[&str], marks: &Value) -> (Cluster, Repository) {
     let (cluster, repository) = (Cluster::start().await, Repository::start());
     for kind in kinds {
-        cluster.apply(&definition(group, version, kind)).await;
+        cluster
+            .apply(&manifest::schemaless_crd(group, version, kind))
+            .await;
     }
     cluster.wait_for_definitions().await;
     let app = manifest::config_map("default", "app", "1");

@@ -41,15 +41,6 @@ fn annotated(object: Value, annotations: &Value) -> Value {
     manifest::merged(object, &json!({"metadata": {"annotations": annotations}}))
 }
 
-/// The definition of one of a tool's kinds, which takes any fields.
-fn definition(group: &str, version: &str, kind: &str) -> Value {
-    let mut crd = manifest::crd(group, kind);
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    crd["spec"]["versions"] =
-        json!([{"name": version, "served": true, "storage": true, "schema": schema}]);
-    crd
-}
-
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod checks;
+mod clock;
 mod dependencies;
 mod images;
 mod promotion;

@@ -49,7 +49,7 @@ impl Item<'_> {
 }
 
 /// How many there are of each sort, where that is more than a few.
-fn tally(requests: &[Request]) -> String {
+pub fn tally(requests: &[Request]) -> String {
     let mut counts = BTreeMap::<_, usize>::new();
     for request in requests {
         let verb = if request.is_dry_run() {

@@ -154,7 +154,7 @@ impl Round {
 }
 
 pub async fn apply() -> Vec<Row> {
-    let unvalidated = first_apply("first apply, no validation", " --no-validate", 1.2).await;
+    let unvalidated = first_apply("first apply, no validation", " --no-validate", 1.15).await;
     let validated = first_apply("first apply with dry runs", "", 2.2).await;
     let rounds = rounds(Round::run).await;
     let faster = |case, factor, pair: fn(&Round) -> Pair| {
@@ -204,5 +204,5 @@ pub async fn kustomize() -> Vec<Row> {
     };
     let [ours, theirs] = medians(&rounds(pair).await);
     let (case, rival) = ("build a kustomization", ("kustomize", theirs));
-    vec![Row::faster(case, ours, 1.0, rival)]
+    vec![Row::faster(case, ours, 40.0, rival)]
 }

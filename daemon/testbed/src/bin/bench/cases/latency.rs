@@ -79,10 +79,10 @@ pub async fn change() -> Vec<Row> {
         Row::within(
             "the same in a set of 10,000",
             large.time,
-            2.0,
+            1.25,
             ("that", small.time),
         ),
-        Row::at_most("… member requests", member_requests, 2),
+        Row::at_most("… member requests", member_requests, 1),
         Row::at_most("… inventory writes", inventory_writes, 2),
     ]
 }

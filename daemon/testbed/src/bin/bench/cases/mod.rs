@@ -5,6 +5,7 @@ mod commands;
 mod footprint;
 mod latency;
 mod limits;
+mod peers;
 mod scale;
 
 use futures::future::LocalBoxFuture;
@@ -38,4 +39,5 @@ pub const CASES: &[Case] = cases![
     scale::sets,
     scale::clusters,
     charts::charts,
+    peers::argo,
 ];

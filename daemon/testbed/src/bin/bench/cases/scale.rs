@@ -1,9 +1,13 @@
 //! Many sets, and many clusters. Each round is timed from the start of the daemon, on new servers.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use futures::future::join_all;
-use lockstep_testbed::{Audit, Cluster, Daemon, Request};
+use jiff::Timestamp;
+use lockstep_testbed::{Audit, Cluster, Daemon, Request, Requests};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -11,7 +15,7 @@ use crate::{
     bill::Bill,
     site::{Site, Spoke, synced},
     table::Row,
-    timing::{SETTLING, median, rounds, timed},
+    timing::{SETTLING, median, rounds, shown, timed},
     usage, workload,
 };
 
@@ -26,41 +30,58 @@ async fn all_synced(daemon: &Daemon, sets: usize, revision: &str, clusters: usiz
     }
 }
 
-fn builds(daemon: &Daemon) -> usize {
+fn log_entries(daemon: &Daemon, message: &str) -> Vec<Value> {
     let log = daemon.process().log();
     let entries = log.lines().flat_map(serde_json::from_str::<Value>);
-    entries.filter(|it| it["message"] == "rendered").count()
+    entries.filter(|it| it["message"] == message).collect()
 }
 
 /// One round of [`sets`].
 struct ManySets {
     took: Duration,
     floor: Duration,
-    /// For a commit that touches one set.
+    /// The longest that the hub lacked a set's first status, or its last.
+    status_age: Duration,
+}
+
+/// What a commit costs that touches one of those sets.
+struct Commit {
     builds: usize,
-    /// For the same commit.
     writes_for_others: usize,
+    statuses_of_others: usize,
 }
 
 pub async fn sets() -> Vec<Row> {
-    let rounds = rounds(many_sets).await;
+    let mut commit = None;
+    let rounds = rounds(async || many_sets(&mut commit).await).await;
+    let commit = commit.expect("the first round measures it");
     let took = median(rounds.iter().map(|round| round.took));
     let floor = median(rounds.iter().map(|round| round.floor));
-    let builds = rounds.iter().map(|round| round.builds);
-    let builds = builds.max_by_key(|builds| builds.abs_diff(1)).unwrap_or(0);
-    let others = rounds.iter().map(|round| round.writes_for_others).sum();
-    let (case, commit) = (
+    let age = median(rounds.iter().map(|round| round.status_age));
+    let (case, builds) = (
         "1,000 new sets of four objects on a hub",
         "a commit that touches one of them: builds",
     );
     vec![
-        Row::within(case, took, 4.0, ("the floor for 4,000", floor)),
-        Row::new(commit, builds.to_string(), "1", builds == 1),
-        Row::at_most("… writes for the other 999, their status aside", others, 0),
+        Row::within(case, took, 3.5, ("the floor for 4,000", floor)),
+        Row::new(
+            "… the oldest status meanwhile",
+            shown(age),
+            "≤ 10 s",
+            age <= Duration::from_secs(10),
+        ),
+        Row::new(builds, commit.builds.to_string(), "1", commit.builds == 1),
+        Row::at_most("… writes for the other 999", commit.writes_for_others, 0),
+        Row::at_most(
+            "… their statuses, within a minute",
+            commit.statuses_of_others,
+            0,
+        ),
     ]
 }
 
-async fn many_sets() -> ManySets {
+/// Measures a `commit` too, unless an earlier round has: that takes a minute, and gives only counts.
+async fn many_sets(commit: &mut Option<Commit>) -> ManySets {
     let (hub, spoke) = tokio::join!(Cluster::start_bare(), Spoke::start());
     let site = Site::with_hub(&hub).await;
     site.add_spoke(&spoke).await;
@@ -71,7 +92,7 @@ async fn many_sets() -> ManySets {
     let floor = spoke.floor_for(SETS).await;
 
     let bill = Bill::open([("the hub", &hub), ("the target", &spoke.cluster)]);
-    let began = Instant::now();
+    let (began, start, whole) = (Instant::now(), Timestamp::now(), hub.audit());
     let launch = site
         .launch()
         .arg("--log-level=lockstep=info,lockstep_release::objects=debug");
@@ -80,40 +101,71 @@ async fn many_sets() -> ManySets {
     let took = began.elapsed();
     bill.print(&daemon, took, floor);
 
-    // The hub's status and Events trail the syncs.
-    let mut on_hub = hub.audit();
-    let news = |audit: &Audit| {
-        audit
-            .requests()
-            .writes()
-            .matching(|it| it.resource != "leases")
-    };
-    sleep(SETTLING).await;
-    while !news(&on_hub).is_empty() {
-        on_hub = hub.audit();
+    // The hub's statuses and Events trail the syncs.
+    loop {
+        let audit = hub.audit();
         sleep(SETTLING).await;
+        if reports(&audit).is_empty() {
+            break;
+        }
     }
-
-    let (on_spoke, before) = (spoke.cluster.audit(), builds(&daemon));
-    let revision = site.commit(&[workload::settings(0, "second")]);
-    site.hook(&daemon).await;
-    all_synced(&daemon, SETS, &revision, 1).await;
-    sleep(SETTLING).await;
-    let built = builds(&daemon) - before;
-    let is_about_another = |it: &Request| !it.name.contains(&workload::name(0));
-    let others = spoke
-        .requests(&on_spoke)
-        .writes()
-        .matching(is_about_another)
-        .len()
-        + news(&on_hub)
-            .matching(|it| it.subresource != "status" && is_about_another(it))
-            .len();
+    let status_age = oldest_status(&daemon, start, &reports(&whole));
+    if commit.is_none() {
+        *commit = Some(one_commit(&site, &daemon, &hub, &spoke).await);
+    }
     ManySets {
         took,
         floor,
-        builds: built,
-        writes_for_others: others,
+        status_age,
+    }
+}
+
+fn reports(audit: &Audit) -> Requests {
+    audit
+        .requests()
+        .writes()
+        .matching(|it| it.resource != "leases")
+}
+
+fn oldest_status(daemon: &Daemon, start: Timestamp, reports: &Requests) -> Duration {
+    let mut written = HashMap::<_, Vec<_>>::new();
+    for write in reports.iter().filter(|it| it.subresource == "status") {
+        written
+            .entry(format!("default/{}", write.name))
+            .or_default()
+            .push(write.received);
+    }
+    let ages = log_entries(daemon, "synced").into_iter().flat_map(|entry| {
+        let times = &written[entry["set"].as_str().expect("a sync is of a set")];
+        let synced = serde_json::from_value(entry["time"].clone()).expect("it has a time");
+        [
+            times[0].duration_since(start),
+            times[times.len() - 1].duration_since(synced),
+        ]
+    });
+    ages.max().unwrap_or_default().unsigned_abs()
+}
+
+async fn one_commit(site: &Site, daemon: &Daemon, hub: &Cluster, spoke: &Spoke) -> Commit {
+    let builds = || log_entries(daemon, "rendered").len();
+    let (on_hub, on_spoke, before) = (hub.audit(), spoke.cluster.audit(), builds());
+    let revision = site.commit(&[workload::settings(0, "second")]);
+    site.hook(daemon).await;
+    tokio::join!(
+        all_synced(daemon, SETS, &revision, 1),
+        sleep(Duration::from_mins(1))
+    );
+    let is_about_another = |it: &Request| !it.name.contains(&workload::name(0));
+    let on_spoke = spoke
+        .requests(&on_spoke)
+        .writes()
+        .matching(is_about_another);
+    let on_hub = reports(&on_hub).matching(is_about_another);
+    let statuses = on_hub.matching(|it| it.subresource == "status").len();
+    Commit {
+        builds: builds() - before,
+        writes_for_others: on_spoke.len() + on_hub.len() - statuses,
+        statuses_of_others: statuses,
     }
 }
 
@@ -131,8 +183,8 @@ pub async fn clusters() -> Vec<Row> {
     let peaks = rounds.iter().map(|round| round.peak_memory);
     let case = "50 sets of one object on 200 clusters, which share 4 API servers";
     vec![
-        Row::within(case, took, 6.0, ("the floor for 10,000", floor)),
-        Row::memory("… peak memory", peaks.fold(0.0, f64::max), 250.0),
+        Row::within(case, took, 4.5, ("the floor for 10,000", floor)),
+        Row::memory("… peak memory", peaks.fold(0.0, f64::max), 160.0),
     ]
 }
 

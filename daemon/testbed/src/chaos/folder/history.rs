@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::Violation;
 use crate::{
     Request,
+    chaos::Violation,
     scenario::{
         sources::Revision,
         state::{Labels, Mark},

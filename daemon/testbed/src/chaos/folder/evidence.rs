@@ -1,8 +1,6 @@
 //! Keeps what is needed to understand a seed that failed.
 
-use std::{fmt::Write as _, fs, path::PathBuf};
-
-use tempfile::TempDir;
+use std::fmt::Write as _;
 
 use super::witness::Testimony;
 use crate::{
@@ -10,16 +8,13 @@ use crate::{
     scenario::{Scenario, sources::Revision},
 };
 
-/// Writes a folder that outlives the run, and returns its path. Every line begins with its time.
-pub(super) fn keep(trail: &str, scenario: &Scenario<'_>, testimonies: &[Testimony]) -> PathBuf {
-    let folder = TempDir::with_prefix("lockstep-chaos-")
-        .expect("create a temporary folder")
-        .keep();
-    let write = |name: &str, text: &str| {
-        fs::write(folder.join(format!("{name}.log")), text).expect("write the evidence");
-    };
-    write("trail", trail);
-
+/// The names and texts of the logs. Every line begins with its time.
+pub(super) fn logs(
+    trail: &str,
+    scenario: &Scenario<'_>,
+    testimonies: &[Testimony],
+) -> Vec<(String, String)> {
+    let mut logs = vec![("trail".to_owned(), trail.to_owned())];
     let mut revisions = String::new();
     for Revision {
         source,
@@ -34,7 +29,7 @@ pub(super) fn keep(trail: &str, scenario: &Scenario<'_>, testimonies: &[Testimon
         }
         revisions.push('\n');
     }
-    write("revisions", &revisions);
+    logs.push(("revisions".to_owned(), revisions));
 
     for (spoke, testimony) in scenario.spokes.iter().zip(testimonies) {
         let mut requests = String::new();
@@ -53,7 +48,7 @@ pub(super) fn keep(trail: &str, scenario: &Scenario<'_>, testimonies: &[Testimon
                 body["metadata"]
             );
         }
-        write(&spoke.name, &requests);
+        logs.push((spoke.name.clone(), requests));
     }
-    folder
+    logs
 }

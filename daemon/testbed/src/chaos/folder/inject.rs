@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use axum::http::Method;
 
-use super::{Fault, Violation, disk, proxy::Reach, trial::Trial};
+use super::{disk, trial::Trial};
 use crate::{
     Fault as Outage, HttpServer,
+    chaos::{Fault, Violation, proxy::Reach},
     scenario::{
         Tampering,
         story::{Kind, Source},
@@ -35,6 +36,7 @@ impl Trial<'_> {
             Fault::KillBeforeApply => self.kill_before_apply(spoke).await,
             Fault::KillAfterApply => self.kill_after_apply(spoke).await,
             Fault::KillInPrune => self.kill_in_prune(spoke).await,
+            _ => panic!("{fault:?} needs a hub"),
         }?;
         for _ in 0..self.rng.usize(..2) {
             let how = if self.rng.bool() {

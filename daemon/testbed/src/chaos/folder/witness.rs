@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{
-    Violation,
-    history::{Claims, Effect, History, Write},
-};
+use super::history::{Claims, Effect, History, Write};
 use crate::{
-    Audit, Request, Requests, manifest,
+    Audit, Request, Requests,
+    chaos::Violation,
+    manifest,
     scenario::{
         Scenario, Statuses,
         state::{FOREIGN, Labels, PART_OF},

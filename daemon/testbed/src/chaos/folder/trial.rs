@@ -9,20 +9,21 @@ use std::{
 use fastrand::Rng;
 use jiff::Timestamp;
 
-use super::{
-    Fault, Outcome, Tally, Violation, disk, evidence, fault, proxy::Proxy, witness::Witness,
-};
+use super::{disk, evidence, witness::Witness};
 use crate::{
     Daemon, Observation,
+    chaos::{Fault, Outcome, Tally, Violation, fault, proxy::Proxy},
     scenario::{self, Scenario, Statuses, Tampering, server::Server},
     wait::Patience,
 };
 
 /// How often the daemon is asked for its status, at most. Asking is much of a run's cost.
 const GLANCE: Duration = Duration::from_millis(200);
+/// The most faults that overlap.
+const LARGEST_ROUND: usize = 3;
 
 #[derive(Debug)]
-pub(super) struct Trial<'a> {
+pub(in crate::chaos) struct Trial<'a> {
     pub(super) scenario: Scenario<'a>,
     pub(super) daemon: Daemon,
     /// One for each spoke.
@@ -37,7 +38,7 @@ pub(super) struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    pub(super) async fn run(
+    pub(in crate::chaos) async fn run(
         program: &Path,
         servers: &'a [Server],
         seed: u64,
@@ -73,7 +74,10 @@ impl<'a> Trial<'a> {
         for witness in &mut self.witnesses {
             witness.plant_foreigners(&self.scenario).await;
         }
-        for round in fault::deal(kills, &mut self.rng) {
+        let mut kinds = Fault::KILLS;
+        self.rng.shuffle(&mut kinds);
+        let deck = kinds.into_iter().cycle().take(kills).chain(Fault::OF_SYNCS);
+        for round in fault::deal(deck.collect(), LARGEST_ROUND, &mut self.rng) {
             for fault in round {
                 self.inject(fault).await?;
             }
@@ -99,21 +103,25 @@ impl<'a> Trial<'a> {
         let mut outcome = Outcome {
             seed,
             tally: self.tally(),
-            revisions: self.scenario.sources.revisions.len(),
+            judged: [("revisions", self.scenario.sources.revisions.len())].into(),
             violations: Vec::from_iter(violation),
             ..Outcome::default()
         };
         for testimony in &testimonies {
-            outcome.writes += testimony.writes;
-            outcome.deletions += testimony.deletions;
-            outcome.claims += testimony.claims;
+            for (sort, count) in [
+                ("writes", testimony.writes),
+                ("deletions", testimony.deletions),
+                ("claims to be Ready", testimony.claims),
+            ] {
+                *outcome.judged.entry(sort).or_default() += count;
+            }
             outcome.violations.extend_from_slice(&testimony.violations);
         }
         if let Some(line) = self.trail.lines().find(|line| line.contains("panicked")) {
             outcome.violations.push(Violation::Crashed(line.to_owned()));
         }
         if !outcome.violations.is_empty() {
-            outcome.evidence = Some(evidence::keep(&self.trail, &self.scenario, &testimonies));
+            outcome.keep_evidence(evidence::logs(&self.trail, &self.scenario, &testimonies));
         }
         outcome
     }
