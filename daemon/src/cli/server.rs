@@ -123,7 +123,9 @@ impl Server {
         let why = match response.status() {
             StatusCode::OK => return response.json().await.map(Some).map_err(broken),
             StatusCode::NOT_FOUND => return Ok(None),
-            StatusCode::UNAUTHORIZED if self.token.is_some() => "the token is wrong".to_owned(),
+            StatusCode::UNAUTHORIZED if self.token.is_some() => {
+                "the token is wrong, or the daemon cannot ask its hub about it".to_owned()
+            }
             StatusCode::UNAUTHORIZED => "it asks for a token: give --api-token-file".to_owned(),
             other => match response.json::<Value>().await.unwrap_or_default()["error"].as_str() {
                 Some(why) => one_line(why),

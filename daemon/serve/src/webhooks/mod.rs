@@ -111,7 +111,7 @@ async fn receive(
 ) -> Result<(StatusCode, String), (StatusCode, &'static str)> {
     let provider = Provider::named(&name).ok_or((
         StatusCode::NOT_FOUND,
-        "the providers are github, gitlab, gitea, bitbucket, azure-devops and generic\n",
+        "the providers are github, gitlab, gitea, forgejo, bitbucket, azure-devops and generic\n",
     ))?;
     let body = timeout(BODY_TIMEOUT, to_bytes(body, MAX_BODY))
         .await

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{listed, page, table};
 
 const CONVENTIONS: &str = "\
-Both kinds are namespaced, and an unknown field is an error. On a hub, `kubectl explain` shows the same
+All kinds are namespaced, and an unknown field is an error. On a hub, `kubectl explain` shows the same
 descriptions. [Concepts](../concepts.md) explains the words.
 
 | Type | Is written as |
