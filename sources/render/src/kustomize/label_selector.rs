@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{nodes, refuse};
+use super::{metadata_index::Required, nodes, refuse};
 use crate::{Result, yaml::Node};
 
 /// Requirements that must all hold.
@@ -72,6 +72,18 @@ impl LabelSelector {
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// What an object must have in the `field` of its metadata to match.
+    pub(super) fn required(&self, field: &'static str) -> impl Iterator<Item = Required<'_>> {
+        self.0.iter().filter_map(move |(key, test)| {
+            let values = match test {
+                Test::In(values) => Some(values.as_slice()),
+                Test::Present | Test::Above(_) | Test::Below(_) => None,
+                Test::Absent | Test::NotIn(_) => return None,
+            };
+            Some(Required { field, key, values })
+        })
     }
 
     pub(super) fn matches(&self, labels: Option<&Node>) -> bool {

@@ -20,6 +20,7 @@ mod label_selector;
 mod layer;
 mod limits;
 mod loader;
+mod metadata_index;
 mod nodes;
 mod order;
 mod patch;

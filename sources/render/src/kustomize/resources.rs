@@ -1,8 +1,13 @@
-//! The objects of a layer, with their earlier identities and an index of all their names.
+//! The objects of a layer, with their earlier identities and indexes of their names and labels.
 
 use std::{collections::HashMap, convert::identity, rc::Rc};
 
-use super::{id::Id, provenance::Provenance, refuse};
+use super::{
+    id::Id,
+    metadata_index::{MetadataIndex, Required},
+    provenance::Provenance,
+    refuse,
+};
 use crate::{Error, Result, document::Document, yaml::Node};
 
 /// An object under construction.
@@ -82,6 +87,7 @@ pub(super) struct Resources {
     /// A removed object leaves a gap.
     objects: Vec<Option<Resource>>,
     by_name: HashMap<String, Vec<ResourceIndex>>,
+    by_metadata: MetadataIndex,
 }
 
 impl Resources {
@@ -93,6 +99,7 @@ impl Resources {
     }
 
     pub(super) fn remove(&mut self, index: ResourceIndex) {
+        self.by_metadata.invalidate(index);
         self.objects[index] = None;
     }
 
@@ -124,6 +131,26 @@ impl Resources {
                 .collect(),
             None => (0..self.objects.len()).filter(passes).collect(),
         }
+    }
+
+    /// Like [`Self::find`], for a `test` that no object passes without all that is `required`.
+    pub(super) fn find_with(
+        &mut self,
+        name: Option<&str>,
+        required: &[Required],
+        test: impl Fn(&Resource) -> bool,
+    ) -> Vec<ResourceIndex> {
+        if name.is_some() || required.is_empty() {
+            return self.find(name, test);
+        }
+        let object = |index: ResourceIndex| self.objects[index].as_ref();
+        self.by_metadata.update(self.objects.len(), |index| {
+            Some(&object(index)?.document.node)
+        });
+        let candidates = self.by_metadata.candidates(required).into_iter();
+        candidates
+            .filter(|index| object(*index).is_some_and(&test))
+            .collect()
     }
 
     /// The objects that have or had this identity.
@@ -169,6 +196,7 @@ impl Resources {
         let resource = self.objects[index]
             .as_mut()
             .expect("an object that was found is there");
+        self.by_metadata.invalidate(index);
         let outcome = change(resource).map_err(|error| resource.name_in_error(&error))?;
         let id = Id::of(&resource.document.node);
         if id.name != resource.id.name {

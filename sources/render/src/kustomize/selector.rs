@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::{
     id::Id,
     label_selector::LabelSelector,
+    metadata_index::{ANNOTATIONS, LABELS},
     refuse,
     resources::{Resource, ResourceIndex, Resources},
 };
@@ -58,9 +59,9 @@ impl Selector {
     }
 
     /// The targets of a patch. Name and namespace may be the original or the present ones.
-    pub(super) fn select(&self, resources: &Resources) -> Result<Vec<ResourceIndex>> {
+    pub(super) fn select(&self, resources: &mut Resources) -> Result<Vec<ResourceIndex>> {
         let matcher = self.compile()?;
-        Ok(resources.find(matcher.literal_name(), |resource| {
+        Ok(matcher.find(resources, |resource| {
             let ids = [&resource.id, resource.original()];
             matcher.matches_type(&resource.id)
                 && ids.iter().any(|id| matcher.name.matches(&id.name))
@@ -71,12 +72,21 @@ impl Selector {
 }
 
 impl Matcher<'_> {
-    pub(super) fn literal_name(&self) -> Option<&str> {
-        if let Pattern::Literal(name) = self.name {
-            Some(name)
-        } else {
-            None
-        }
+    /// The objects that pass `test`, of those that the name, the labels and the annotations allow.
+    pub(super) fn find(
+        &self,
+        resources: &mut Resources,
+        test: impl Fn(&Resource) -> bool,
+    ) -> Vec<ResourceIndex> {
+        let name = match self.name {
+            Pattern::Literal(name) => Some(name),
+            Pattern::Any | Pattern::Regex(_) => None,
+        };
+        let labels = self.labels.required(LABELS);
+        let required: Vec<_> = labels
+            .chain(self.annotations.required(ANNOTATIONS))
+            .collect();
+        resources.find_with(name, &required, test)
     }
 
     /// Whether any identity that the object has had fits, and its labels and annotations do.
@@ -115,7 +125,7 @@ impl Matcher<'_> {
 
     fn matches_metadata(&self, resource: &Resource) -> bool {
         let field = |name| resource.document.field(&["metadata", name]);
-        self.labels.matches(field("labels")) && self.annotations.matches(field("annotations"))
+        self.labels.matches(field(LABELS)) && self.annotations.matches(field(ANNOTATIONS))
     }
 }
 

@@ -171,7 +171,7 @@ impl Target {
             .map(|path| &**path)
             .chain(self.field_paths.is_empty().then_some(NAME));
         let paths = paths.map(Path::parse).collect::<Result<Vec<_>>>()?;
-        let indices = resources.find(select.literal_name(), |resource| {
+        let indices = select.find(resources, |resource| {
             select.selects(resource) && !rejects.iter().any(|reject| reject.rejects(resource))
         });
         for index in indices {
