@@ -86,7 +86,8 @@ pub(crate) fn are_replaced_in(api_version: &str) -> bool {
 
 /// The names that a manifest refers to; `None` if [`replace_in_value`] would leave it as it is.
 pub fn names_in(manifest: &Manifest) -> Option<BTreeSet<String>> {
-    if !REFERENCE.is_match(manifest.text()) {
+    // Most builds have no reference, and need not compile the pattern.
+    if !manifest.text().contains("${") || !REFERENCE.is_match(manifest.text()) {
         return None;
     }
     let mut object = manifest.to_json();

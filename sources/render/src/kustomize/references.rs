@@ -1,9 +1,10 @@
 //! Name references: a field that names an object follows that object's renaming.
 
-use std::collections::{HashMap, HashSet};
+use ahash::{HashMap, HashSet};
 
 use super::{
     config::NameReference,
+    field::FieldSpec,
     id::{Id, NO_NAMESPACE},
     nodes, order, refuse,
     resources::{Resource, ResourceIndex},
@@ -27,8 +28,13 @@ pub(super) fn follow(
         .map(|resource| nodes::take(resource.node()))
         .collect();
     let index = Index::new(resources, &rules);
+    let mut fields_by_type = HashMap::default();
     for (resource, object) in resources.iter().zip(&mut objects) {
-        follow_from(resource, object, &rules, &index, budget)
+        let id = &resource.id;
+        let fields = fields_by_type
+            .entry((&id.group, &id.version, &id.kind))
+            .or_insert_with(|| fields_of(id, &rules));
+        follow_from(resource, object, fields, &index, budget)
             .map_err(|error| resource.name_in_error(&error))?;
     }
     for (resource, object) in resources.iter_mut().zip(objects) {
@@ -37,10 +43,19 @@ pub(super) fn follow(
     Ok(())
 }
 
+/// The fields in which an object of this type can name another, each with its rule.
+fn fields_of<'a>(id: &Id, rules: &'a [NameReference]) -> Vec<(&'a NameReference, &'a FieldSpec)> {
+    rules
+        .iter()
+        .flat_map(|rule| rule.field_specs.iter().map(move |spec| (rule, spec)))
+        .filter(|(_, spec)| spec.applies_to(id))
+        .collect()
+}
+
 fn follow_from(
     referrer: &Resource,
     object: &mut Node,
-    rules: &[NameReference],
+    fields: &[(&NameReference, &FieldSpec)],
     index: &Index,
     budget: &Budget,
 ) -> Result<()> {
@@ -48,26 +63,20 @@ fn follow_from(
     let role = object.get("roleRef").map(|role| {
         ["apiGroup", "kind"].map(|key| nodes::text_of(role, key).unwrap_or_default().to_owned())
     });
-    for rule in rules {
-        for spec in rule
-            .field_specs
-            .iter()
-            .filter(|spec| spec.applies_to(&referrer.id))
-        {
-            let role = role
-                .as_ref()
-                .filter(|_| spec.path.ends_with(&["roleRef", "name"]));
-            let search = Search {
-                index,
-                referrer,
-                rule,
-                role,
-                account_namespaces: &account_namespaces,
-                budget,
-            };
-            spec.path
-                .visit(object, false, |field| search.update(field))?;
-        }
+    for (rule, spec) in fields {
+        let role = role
+            .as_ref()
+            .filter(|_| spec.path.ends_with(&["roleRef", "name"]));
+        let search = Search {
+            index,
+            referrer,
+            rule,
+            role,
+            account_namespaces: &account_namespaces,
+            budget,
+        };
+        spec.path
+            .visit(object, false, |field| search.update(field))?;
     }
     Ok(())
 }
@@ -112,6 +121,9 @@ struct Index<'a> {
     resources: &'a [Resource],
     /// By former name and kind.
     renamed: HashMap<(&'a str, &'a str, Scope<'a>, Affix<'a>), Vec<ResourceIndex>>,
+    /// Whether any object has a prefix. Only such an object searches by one.
+    has_prefixes: bool,
+    has_suffixes: bool,
     /// For each original namespace, where its objects are now, and whether they are accounts.
     moves: HashMap<&'a str, HashSet<(&'a str, bool)>>,
 }
@@ -121,8 +133,10 @@ impl<'a> Index<'a> {
         let referred: HashSet<_> = rules.iter().map(|rule| &*rule.kind).collect();
         let mut index = Self {
             resources,
-            renamed: HashMap::new(),
-            moves: HashMap::new(),
+            renamed: HashMap::default(),
+            has_prefixes: resources.iter().any(|it| !it.prefixes.is_empty()),
+            has_suffixes: resources.iter().any(|it| !it.suffixes.is_empty()),
+            moves: HashMap::default(),
         };
         for (position, resource) in resources.iter().enumerate() {
             let (then, now) = (resource.original().scope(), resource.id.scope());
@@ -153,12 +167,15 @@ impl<'a> Index<'a> {
 
     fn add(&mut self, index: ResourceIndex, name: &'a str, kind: &'a str, scopes: [Scope<'a>; 3]) {
         let resource = &self.resources[index];
+        let affixes = [
+            Some(Affix::Any),
+            self.has_prefixes
+                .then_some(Affix::Prefix(resource.prefixes.last())),
+            self.has_suffixes
+                .then_some(Affix::Suffix(resource.suffixes.last())),
+        ];
         for scope in scopes {
-            for affix in [
-                Affix::Any,
-                Affix::Prefix(resource.prefixes.last()),
-                Affix::Suffix(resource.suffixes.last()),
-            ] {
+            for affix in affixes.into_iter().flatten() {
                 self.renamed
                     .entry((name, kind, scope, affix))
                     .or_default()

@@ -1,6 +1,8 @@
 //! The objects of a layer, with their earlier identities and indexes of their names and labels.
 
-use std::{collections::HashMap, convert::identity, rc::Rc};
+use std::{convert::identity, rc::Rc};
+
+use ahash::{HashMap, HashMapExt as _};
 
 use super::{
     id::Id,

@@ -42,6 +42,8 @@ enum Pattern<'a> {
     Any,
     /// Nearly all patterns, and the only ones that an index can answer.
     Literal(&'a str),
+    /// Literal but for dots, as a CRD's name is. Compiling it would take longer than the patch.
+    Dotted(&'a str),
     Regex(Regex),
 }
 
@@ -80,7 +82,7 @@ impl Matcher<'_> {
     ) -> Vec<ResourceIndex> {
         let name = match self.name {
             Pattern::Literal(name) => Some(name),
-            Pattern::Any | Pattern::Regex(_) => None,
+            Pattern::Any | Pattern::Dotted(_) | Pattern::Regex(_) => None,
         };
         let labels = self.labels.required(LABELS);
         let required: Vec<_> = labels
@@ -135,6 +137,8 @@ impl<'a> Pattern<'a> {
             Ok(Self::Any)
         } else if is_literal(text) {
             Ok(Self::Literal(text))
+        } else if text.split('.').all(is_literal) {
+            Ok(Self::Dotted(text))
         } else {
             regex(&format!("^(?:{text})$"), text).map(Self::Regex)
         }
@@ -144,6 +148,11 @@ impl<'a> Pattern<'a> {
         match self {
             Self::Any => true,
             Self::Literal(literal) => *literal == text,
+            Self::Dotted(pattern) => {
+                let fits = |(wanted, found)| wanted == found || (wanted == '.' && found != '\n');
+                pattern.chars().count() == text.chars().count()
+                    && pattern.chars().zip(text.chars()).all(fits)
+            }
             Self::Regex(regex) => regex.is_match(text),
         }
     }
@@ -163,4 +172,19 @@ pub(super) fn regex(pattern: &str, written: &str) -> Result<Regex> {
     Regex::new(pattern)
         .or_else(|_| with_plain_braces())
         .map_err(|_| refuse(format!("{written:?} is not a valid regular expression")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dot_matches_as_in_a_regular_expression() {
+        let (pattern, regex) = (Pattern::new("a.b").unwrap(), Regex::new("^a.b$").unwrap());
+        for text in [
+            "a.b", "a-b", "aéb", "a\rb", "a\nb", "ab", "a.bc", "a.", "b.a",
+        ] {
+            assert_eq!(pattern.matches(text), regex.is_match(text), "{text:?}");
+        }
+    }
 }

@@ -1,10 +1,8 @@
 //! What a build saw of a tree: enough to tell whether another tree would look the same to it.
 
-use std::{
-    collections::HashMap,
-    mem::{self, Discriminant},
-};
+use std::mem::{self, Discriminant};
 
+use ahash::HashMap;
 use sha2::{Digest, Sha256};
 
 use super::{ContentId, Entry, Tree, TreePath};
