@@ -116,7 +116,9 @@ fn time(program: &Path, folder: &Folder) -> (Time, String) {
         .arg(program)
         .arg(folder.path())
         .output_blocking();
-    let seconds: Result<Vec<f64>, _> = output.stderr.split_whitespace().map(str::parse).collect();
+    // Warnings come before the times.
+    let times = output.stderr.lines().last().unwrap_or_default();
+    let seconds: Result<Vec<f64>, _> = times.split_whitespace().map(str::parse).collect();
     let (Some(0), Ok(&[clock, user, system])) = (output.code, seconds.as_deref()) else {
         panic!("{} failed: {}", program.display(), output.stderr);
     };
