@@ -128,3 +128,27 @@ async fn a_client_certificate_of_version_1_signs_in_from_a_file_or_a_plugin() {
     login.both_succeed().await;
     assert_eq!(login.runs(), 2);
 }
+
+#[tokio::test]
+async fn a_server_may_be_its_own_authority() {
+    let folder = Folder::create();
+    let request = "req -x509 -newkey rsa:2048 -nodes -keyout key -out certificate -subj /CN=localhost -addext subjectAltName=DNS:localhost";
+    let openssl = Run::tool("openssl").current_dir(folder.path());
+    openssl.args(request.split(' ')).succeed().await;
+    let flag = format!(
+        "--tls-sni-cert-key={0}/certificate,{0}/key:localhost",
+        folder.path().display()
+    );
+    let server = testbed::Cluster::start_with(testbed::ClusterOptions {
+        controllers: false,
+        api_server_flags: vec![flag],
+        ..Default::default()
+    });
+    let mut login = Login::on(server.await);
+    login.cluster()["tls-server-name"] = json!("localhost");
+    login.both_fail().await;
+
+    let url = login.server.url();
+    *login.cluster() = json!({"server": url, "tls-server-name": "localhost", "certificate-authority": folder.join("certificate")});
+    login.both_succeed().await;
+}

@@ -19,8 +19,10 @@ use hyper_util::{
     rt::TokioIo,
 };
 use kube::{Config, client::ConfigExt as _, config::AuthInfo};
+use lockstep_trust::ServerVerifier;
 use rustls::{
-    ClientConfig, InconsistentKeys,
+    ClientConfig, InconsistentKeys, RootCertStore,
+    client::WebPkiServerVerifier,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject as _},
     sign::{CertifiedKey, SingleCertAndKey},
 };
@@ -124,11 +126,33 @@ fn tls_config(
     let mut anonymous = config.clone();
     anonymous.auth_info = AuthInfo::default();
     let mut tls = anonymous.rustls_client_config()?;
+    // A pod's authority is in a file, which kube reads again when it changes.
+    if let (Some(authorities), None, false) = (
+        &config.root_cert,
+        &config.root_cert_file,
+        config.accept_invalid_certs,
+    ) {
+        let verifier = verifier(authorities, &tls)?;
+        tls.dangerous().set_certificate_verifier(Arc::new(verifier));
+    }
     if let Some(certificate) = certificate {
         let key = certified_key(certificate, &tls)?;
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(key));
     }
     Ok(tls)
+}
+
+fn verifier(authorities: &[Vec<u8>], tls: &ClientConfig) -> Result<ServerVerifier, BoxError> {
+    let trusted: Vec<_> = authorities
+        .iter()
+        .cloned()
+        .map(CertificateDer::from)
+        .collect();
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(trusted.iter().cloned());
+    let provider = Arc::clone(tls.crypto_provider());
+    let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build()?;
+    Ok(ServerVerifier { trusted, chains })
 }
 
 /// The PEM parser's errors are left out, as they can quote the key.

@@ -3,7 +3,6 @@
 mod client;
 mod pool;
 mod tls;
-mod verifier;
 
 pub(crate) use self::{
     client::{HttpClient, HttpRequest, Response},

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use lockstep_trust::ServerVerifier;
 use rustls::{
     ClientConfig,
     crypto::aws_lc_rs,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
+use rustls_platform_verifier::Verifier;
 
-use super::verifier::ServerVerifier;
 use crate::{Credentials, Error, Reason, Result};
 
 // The PEM parser's own errors are left out, as they may quote the value.
@@ -22,13 +23,17 @@ pub(super) fn client_config(credentials: &Credentials) -> Result<ClientConfig> {
         None => Vec::new(),
     };
     let provider = Arc::new(aws_lc_rs::default_provider());
-    let verifier =
-        ServerVerifier::new(trusted, Arc::clone(&provider)).map_err(|error| unusable(&error))?;
+    let chains = if trusted.is_empty() {
+        Verifier::new(Arc::clone(&provider))
+    } else {
+        Verifier::new_with_extra_roots(trusted.clone(), Arc::clone(&provider))
+    };
+    let chains = Arc::new(chains.map_err(|error| unusable(&error))?);
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(|error| unusable(&error))?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier));
+        .with_custom_certificate_verifier(Arc::new(ServerVerifier { trusted, chains }));
     let mut config = match credentials.get("tls.crt").zip(credentials.get("tls.key")) {
         Some((certificate, key)) => {
             let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok();

@@ -1,7 +1,7 @@
 //! Decides whether a server's certificate is trusted.
 //!
 //! `openssl req -x509` makes a certificate that calls itself an authority, and rustls refuses such
-//! a one from a server. git and Helm accept it when it is itself among the trusted, and so does
+//! a one from a server. git, Helm and kubectl accept it when it is itself among the trusted, and so does
 //! this verifier.
 
 use std::sync::Arc;
@@ -12,11 +12,9 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_name,
     },
-    crypto::CryptoProvider,
     pki_types::{CertificateDer, ServerName, UnixTime},
     server::ParsedCertificate,
 };
-use rustls_platform_verifier::Verifier;
 use x509_cert::{
     Certificate, TbsCertificate,
     der::{
@@ -26,26 +24,13 @@ use x509_cert::{
     ext::pkix::{ExtendedKeyUsage, SubjectAltName},
 };
 
+/// Trusts what another verifier does, and some certificates for themselves.
 #[derive(Debug)]
-pub(super) struct ServerVerifier {
-    /// The certificates in `ca.crt`.
-    trusted: Vec<CertificateDer<'static>>,
-    /// Checks chains that end in one of those, or in one of the system's.
-    chains: Verifier,
-}
-
-impl ServerVerifier {
-    pub(super) fn new(
-        trusted: Vec<CertificateDer<'static>>,
-        provider: Arc<CryptoProvider>,
-    ) -> Result<Self, Error> {
-        let chains = if trusted.is_empty() {
-            Verifier::new(provider)?
-        } else {
-            Verifier::new_with_extra_roots(trusted.clone(), provider)?
-        };
-        Ok(Self { trusted, chains })
-    }
+pub struct ServerVerifier {
+    /// The certificates that the user has named as authorities.
+    pub trusted: Vec<CertificateDer<'static>>,
+    /// Checks chains, those that end in one of them included.
+    pub chains: Arc<dyn ServerCertVerifier>,
 }
 
 impl ServerCertVerifier for ServerVerifier {
