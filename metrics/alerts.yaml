@@ -83,13 +83,14 @@ groups:
           runbook_url: docs/runbook.md#locksteppruneheld
 
       - alert: LockstepDriftFight
-        expr: increase(lockstep_target_drift_total[15m]) > 5
+        # In a quick fight repairs back off, and are too few to be counted.
+        expr: increase(lockstep_target_drift_total[15m]) > 5 or lockstep_set_drift_fight == 1
         for: 20m
         labels:
           severity: warning
         annotations:
-          summary: "Something keeps changing objects of {{ $labels.set_namespace }}/{{ $labels.set }} on {{ $labels.target_cluster }}"
-          description: 'They drifted {{ $value | printf "%.0f" }} times in 15 minutes.'
+          summary: "Something keeps changing objects of {{ $labels.set_namespace }}/{{ $labels.set }}{{ with $labels.target_cluster }} on {{ . }}{{ end }}"
+          description: "For the fields and their manager, run: lockstep status {{ $labels.set_namespace }}/{{ $labels.set }}"
           runbook_url: docs/runbook.md#lockstepdriftfight
 
       - alert: LockstepRolloutHalted

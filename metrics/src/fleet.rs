@@ -58,6 +58,8 @@ pub struct SetSample<'a> {
     pub rollout_halted: bool,
     /// Whether it stays on one release, whatever is committed.
     pub pinned: bool,
+    /// Whether something keeps undoing its repairs.
+    pub drift_fight: bool,
     /// How polling its source goes.
     pub source: SourceSample,
     /// The name of each image that it follows, and whether the latest poll of that succeeded.
@@ -188,6 +190,11 @@ const FAMILIES: &[Family] = &[
         name: "lockstep_set_pinned",
         help: "1 while the set is pinned to a release, and ignores commits.",
         samples: |fleet| fleet.per_set(|set| set.pinned.into()),
+    },
+    Family {
+        name: "lockstep_set_drift_fight",
+        help: "1 while something keeps undoing the repairs of one of the set's objects.",
+        samples: |fleet| fleet.per_set(|set| set.drift_fight.into()),
     },
     Family {
         name: "lockstep_source_up",

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{extract::State, http::header, response::Response};
 use jiff::Timestamp;
-use lockstep_api::{ClusterView, ConditionType, SetView, TargetView};
+use lockstep_api::{ClusterView, ConditionType, Reason, SetView, TargetView};
 use lockstep_metrics::{
     CONTENT_TYPE, ClusterSample, Fleet, GeneratorSample, SetSample, SourceSample, TargetSample,
     WaveSample,
@@ -56,6 +56,9 @@ fn set(view: &SetView) -> SetSample<'_> {
         stalled: view.is(ConditionType::Stalled),
         rollout_halted: view.rollout.halted.is_some(),
         pinned: view.is_pinned(),
+        drift_fight: view
+            .holding(ConditionType::Drifted)
+            .is_some_and(|it| it.reason == Reason::Fight.as_str()),
         source: SourceSample {
             up: source.last_success.is_some() && source.problem.is_none(),
             successes: source.successes,

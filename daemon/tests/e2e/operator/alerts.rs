@@ -203,8 +203,10 @@ async fn alerts_fire_for_a_fight_and_for_a_release_that_lags_hangs_or_halts() {
             .patch("ConfigMap", &fleet.namespace, "app", &edit)
             .await;
         fleet.wait_for_value(0, "app", "1").await;
-        let fights = prometheus.query(r#"ALERTS{alertname="LockstepDriftFight"}"#);
-        !fights.await.is_empty()
+        let (_, scrape) = daemon.get("/metrics").await;
+        scrape
+            .lines()
+            .any(|it| it.starts_with("lockstep_set_drift_fight") && it.ends_with(" 1"))
     })
     .await;
     wait_for_alert(&prometheus, "DriftFight").await;
