@@ -67,8 +67,8 @@ bench: tools
 	$(CARGO) build --locked --release --bin lockstep --bin bench
 	@$(CARGO) run --locked --release --quiet --bin bench -- $(CASES)
 
-bench-kustomize: tools
-	$(CARGO) bench --locked --package lockstep-render --bench kustomize
+bench-kustomize: tools build
+	$(CARGO) bench --locked --package lockstep-render --bench kustomize -- $(abspath target/release/lockstep)
 
 bench-pages:
 	$(CARGO) bench --locked --package lockstep-serve --bench pages

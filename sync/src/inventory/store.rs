@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Inventory, Stored, Unsaved,
+    entries::Entries,
     format::{self, CHUNK_OF, Head, Notices, Room, Row},
     secrets::{list, secrets},
 };
@@ -168,7 +169,7 @@ impl Inventory {
         let stale_chunks = chunks != old_chunks;
         self.stored = Some(Stored::new(&written["metadata"], serial, chunks));
         (self.journal, self.unsaved) = (journal, Unsaved::Nothing);
-        if stale_chunks && let Err(error) = Box::pin(self.sweep(client)).await {
+        if stale_chunks && let Err(error) = Box::pin(self.sweep(client, serial)).await {
             tracing::debug!(set = %self.set, %error, "old inventory chunks stay until the next sweep");
         }
         Ok(())
@@ -214,7 +215,7 @@ impl Inventory {
 
     /// Deletes the chunks that no head can name any more: ours of old, and those of writers that
     /// lost or died. One with a higher serial may belong to a write in progress.
-    async fn sweep(&self, client: &Client) -> Result<()> {
+    async fn sweep(&self, client: &Client, highest_serial: u64) -> Result<()> {
         let Some(stored) = &self.stored else {
             return Ok(());
         };
@@ -222,7 +223,7 @@ impl Inventory {
         let chunks = list(client, &self.namespace, &selector).await?;
         let old = chunks
             .iter()
-            .filter(|chunk| format::serial_of(chunk) <= Some(stored.serial));
+            .filter(|chunk| format::serial_of(chunk) <= Some(highest_serial));
         let dead = old
             .filter_map(|chunk| chunk["metadata"]["name"].as_str())
             .filter(|name| !stored.chunks.iter().any(|kept| kept == name));
@@ -232,17 +233,19 @@ impl Inventory {
         join_all(deletions).await.into_iter().collect()
     }
 
-    /// Deletes the empty inventory from the cluster, unless someone else has written it since. The
+    /// Deletes the inventory from the cluster, unless someone else has written it since. The
     /// head goes last, as only a head has a later daemon look for what is left.
     pub(crate) async fn delete(&mut self, client: &Client) -> Result<()> {
         if self.stored.as_ref().is_some_and(|it| !it.chunks.is_empty()) {
+            self.entries = Entries::default();
             self.rewrite();
             Box::pin(self.save(client)).await?;
         }
         let Some(stored) = &self.stored else {
             return Ok(());
         };
-        Box::pin(self.sweep(client)).await?;
+        // A head that was lost may have left chunks with any serial.
+        Box::pin(self.sweep(client, u64::MAX)).await?;
         let unchanged = json!({"uid": stored.uid, "resourceVersion": stored.resource_version});
         self.delete_secret(client, &self.set.inventory_name(), unchanged)
             .await?;

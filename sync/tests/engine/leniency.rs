@@ -102,7 +102,7 @@ async fn repeats_apply_with_a_warning_and_no_extra_request() {
 
     let mut warnings = Vec::new();
     let sync = async { warnings = set.sync(std::slice::from_ref(&repeats)).await.warnings };
-    assert_eq!(site.requests(sync).await.resource("deployments").len(), 2);
+    assert_eq!(site.requests(sync).await.resource("deployments").len(), 1);
 
     let live = site.get("Deployment", "web").await;
     let pod = &live["spec"]["template"]["spec"];

@@ -119,7 +119,7 @@ async fn git_can_empty_its_own_value_at_no_extra_cost() {
     let mut set = site.open("shop").await;
     set.sync(&with("old")).await;
     let requests = site.requests(set.sync(&with(""))).await;
-    assert_eq!(requests.named("db").len(), 2, "{requests:?}");
+    assert_eq!(requests.named("db").len(), 1, "{requests:?}");
     assert_eq!(site.get("Secret", "db").await["data"]["password"], "");
 }
 

@@ -21,7 +21,7 @@ async fn requests_follow_the_change_and_not_the_size() {
             one.dry_runs().len(),
             one.resource("secrets").len()
         ),
-        (4, 1, 2),
+        (3, 0, 2),
         "{one:?}"
     );
 

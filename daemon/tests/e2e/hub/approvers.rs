@@ -32,7 +32,7 @@ async fn only_approvers_approve_a_wave_or_change_the_waves_and_nobody_acts_in_an
     let _daemon = hub.start().await;
     let status = hub
         .status(SET, HOME, "shop", |it| {
-            it["waves"][0]["phase"] == "NeedsApproval"
+            it["waves"][0]["phase"] == "NeedsApproval" && it["source"]["release"].is_string()
         })
         .await;
     let approval = |subject| json!({"spec": {"approvals": [{"for": subject, "id": status["source"]["release"]}]}});
