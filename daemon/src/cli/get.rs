@@ -195,15 +195,14 @@ async fn show(connected: &ConnectedCluster, set: SetId, format: Format) -> Resul
 impl Summary {
     fn new(set: SetId, objects: usize, record: &Record) -> Self {
         let current = record.current();
-        let is_being_removed = current.is_some_and(|it| it.applied_at.is_none());
         Self {
             set,
             objects,
             status: match current.map(|current| current.outcome) {
                 _ if record.hold.is_some() => "PruneHeld",
+                _ if record.removing => "Leaving",
                 None => "Pending",
                 Some(ReleaseOutcome::Applying) => "Applying",
-                Some(_) if is_being_removed => "Leaving",
                 Some(ReleaseOutcome::Applied) => "Applied",
                 Some(ReleaseOutcome::Healthy) => "Healthy",
                 Some(ReleaseOutcome::Failed) => "Failed",

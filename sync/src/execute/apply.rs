@@ -231,6 +231,7 @@ impl Run<'_> {
         }: Applied,
     ) {
         let placed = &write.placed;
+        *self.was_rejected &= write.cause != Cause::Release;
         if let Some(live) = live.map(Arc::unwrap_or_clone) {
             let health = self
                 .view

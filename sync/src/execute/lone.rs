@@ -14,7 +14,9 @@ use super::{
 use crate::{
     Reason, ReleaseInfo, Stage,
     inventory::{Entry, Membership},
+    live::owner_of,
     object::well_known::CRD,
+    plan::Write,
 };
 
 /// What came of trying to do without a dry run.
@@ -33,7 +35,10 @@ impl Run<'_> {
         };
         let (key, stage) = (task.write.placed.key.clone(), task.write.placed.stage);
         let entry = self.inventory.get(&key).cloned();
-        if !self.needs_no_look(task, entry.as_ref()) || self.halt.is_cancelled() {
+        if *self.was_rejected
+            || !self.needs_no_look(task, entry.as_ref())
+            || self.halt.is_cancelled()
+        {
             return Lone::Unwritten;
         }
         let (record, existed) = (
@@ -67,9 +72,8 @@ impl Run<'_> {
         if self.check(batch, stage).await {
             return Lone::Unwritten;
         }
-        // A write whose answer was lost may have been carried out, and then has to stay on record.
-        let is_unclear = |it: &crate::Error| it.reason() == Reason::ServerError;
-        if self.halt.is_cancelled() || self.report.errors.iter().any(is_unclear) {
+        *self.was_rejected = true;
+        if self.halt.is_cancelled() || !self.is_untouched(&batch.tasks[0].write).await {
             return Lone::Failed;
         }
         self.inventory.edit_record(|it| it.clone_from(&record));
@@ -81,6 +85,20 @@ impl Run<'_> {
             self.delete_inventory().await;
         }
         Lone::Failed
+    }
+
+    /// A write that seems to have failed may have been carried out, and then has to stay on record.
+    async fn is_untouched(&self, write: &Write) -> bool {
+        match (self.writer(1).read(write).await, &write.live) {
+            (Ok(Some(now)), Some(then)) => {
+                now["metadata"]["resourceVersion"] == *then.resource_version
+            }
+            (Ok(Some(now)), None) => {
+                owner_of(&now).is_none_or(|it| *it != **self.inventory.label())
+            }
+            (Ok(None), _) => true,
+            (Err(_), _) => false,
+        }
     }
 
     /// Whether the apply is all that there is to do, with nothing before it that a rejection would

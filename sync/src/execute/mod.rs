@@ -64,6 +64,9 @@ pub(crate) struct Run<'a> {
     pub(crate) halt: CancellationToken,
     pub(crate) claims: Claims,
     pub(crate) neighbours: &'a mut Neighbours,
+    /// Whether a lone write has failed since a release last wrote anything. Until then, each try would
+    /// cost two writes of the inventory, and wake the sets that wait for an object.
+    pub(crate) was_rejected: &'a mut bool,
     /// The objects of the release that are no members.
     pub(crate) non_members: Vec<Object>,
     /// The objects of lower sync waves that have not been waited for yet.

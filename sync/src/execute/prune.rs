@@ -30,14 +30,8 @@ impl Run<'_> {
         for step in &steps {
             self.record_verdict(step);
         }
-        let acts = |step: &Prune| {
-            matches!(
-                step.verdict,
-                Verdict::Delete | Verdict::Keep(_, Tracking::Release)
-            )
-        };
         let due: Vec<_> = (0..steps.len())
-            .filter(|&index| acts(&steps[index]))
+            .filter(|&index| steps[index].acts())
             .collect();
         // Saving first proves that our inventory is the latest, and lets an approval outlive a crash.
         if due.is_empty() || self.halt.is_cancelled() || !self.save().await {

@@ -138,6 +138,9 @@ pub(crate) struct Inventory {
     /// The keys whose entries differ from those in the chunks.
     journal: BTreeSet<ObjectKey>,
     stored: Option<Stored>,
+    /// Of the last write. It outlasts a head that is deleted or restored, so that the chunks which
+    /// that had are older than the next.
+    serial: u64,
     unsaved: Unsaved,
     shrunk: bool,
     /// It was restored or lacks a chunk, and has not been compared with the cluster.
@@ -160,7 +163,6 @@ enum Unsaved {
 struct Stored {
     uid: String,
     resource_version: String,
-    serial: u64,
     chunks: Vec<String>,
     notices: Option<Notices>,
 }
@@ -176,6 +178,7 @@ impl Inventory {
             baseline: 0,
             journal: BTreeSet::new(),
             stored: None,
+            serial: 0,
             unsaved: Unsaved::Nothing,
             shrunk: false,
             is_suspect: false,
@@ -209,8 +212,7 @@ impl Inventory {
     /// Gives way to the one that was `loaded`. If that is an earlier state of this one, as after the
     /// restore of a whole cluster, it lacks the rejections since.
     pub(crate) fn give_way_to(&mut self, loaded: Self) {
-        let serial = |it: &Self| it.stored.as_ref().map(|stored| stored.serial);
-        let is_earlier = loaded.uid() == self.uid() && serial(&loaded) < serial(self);
+        let is_earlier = loaded.uid() == self.uid() && loaded.serial < self.serial;
         let remembered = std::mem::replace(self, loaded);
         self.notices = remembered.notices;
         if is_earlier {
@@ -221,6 +223,7 @@ impl Inventory {
 
     /// Has the next save write all of it, in place of the one that was `loaded`.
     pub(crate) fn overrule(&mut self, loaded: Self) {
+        self.serial = self.serial.max(loaded.serial);
         self.stored = loaded.stored;
         self.rewrite();
     }

@@ -71,7 +71,10 @@ impl Inventory {
                 }
             }
         }
-        self.stored = Some(Stored::new(&metadata, head.serial, head.chunks.clone()));
+        (self.stored, self.serial) = (
+            Some(Stored::new(&metadata, head.chunks.clone())),
+            head.serial,
+        );
         self.assemble(head, chunks, missing.is_none())?;
         self.is_suspect = is_restored || missing.is_some();
         Ok(missing)
@@ -105,10 +108,7 @@ impl Inventory {
     }
 
     async fn commit(&mut self, client: &Client) -> Result<(), ApiError> {
-        let serial = self
-            .stored
-            .as_ref()
-            .map_or(1, |stored| stored.serial.saturating_add(1));
+        let serial = self.serial.saturating_add(1);
         let old_chunks = self
             .stored
             .as_ref()
@@ -167,9 +167,9 @@ impl Inventory {
         };
         let written: Value = client.send(&request).await?.json()?;
         let stale_chunks = chunks != old_chunks;
-        self.stored = Some(Stored::new(&written["metadata"], serial, chunks));
+        (self.stored, self.serial) = (Some(Stored::new(&written["metadata"], chunks)), serial);
         (self.journal, self.unsaved) = (journal, Unsaved::Nothing);
-        if stale_chunks && let Err(error) = Box::pin(self.sweep(client, serial)).await {
+        if stale_chunks && let Err(error) = Box::pin(self.sweep(client)).await {
             tracing::debug!(set = %self.set, %error, "old inventory chunks stay until the next sweep");
         }
         Ok(())
@@ -215,38 +215,37 @@ impl Inventory {
 
     /// Deletes the chunks that no head can name any more: ours of old, and those of writers that
     /// lost or died. One with a higher serial may belong to a write in progress.
-    async fn sweep(&self, client: &Client, highest_serial: u64) -> Result<()> {
-        let Some(stored) = &self.stored else {
-            return Ok(());
-        };
-        let selector = format!("{CHUNK_OF}={}", self.label);
-        let chunks = list(client, &self.namespace, &selector).await?;
-        let old = chunks
-            .iter()
-            .filter(|chunk| format::serial_of(chunk) <= Some(highest_serial));
-        let dead = old
-            .filter_map(|chunk| chunk["metadata"]["name"].as_str())
-            .filter(|name| !stored.chunks.iter().any(|kept| kept == name));
-        let deletions: Vec<_> = dead
-            .map(|name| self.delete_secret(client, name, json!({})))
-            .collect();
-        join_all(deletions).await.into_iter().collect()
+    async fn sweep(&self, client: &Client) -> Result<()> {
+        let mut chunks = self.list_chunks(client).await?;
+        chunks.retain(|chunk| {
+            self.stored.as_ref().is_some_and(|stored| {
+                format::serial_of(chunk) <= Some(self.serial)
+                    && !stored
+                        .chunks
+                        .iter()
+                        .any(|kept| chunk["metadata"]["name"] == **kept)
+            })
+        });
+        self.delete_chunks(client, &chunks).await
     }
 
     /// Deletes the inventory from the cluster, unless someone else has written it since. The
     /// head goes last, as only a head has a later daemon look for what is left.
     pub(crate) async fn delete(&mut self, client: &Client) -> Result<()> {
-        if self.stored.as_ref().is_some_and(|it| !it.chunks.is_empty()) {
+        if self.stored.is_none() {
+            return Ok(());
+        }
+        let chunks = Box::pin(self.list_chunks(client)).await?;
+        if !chunks.is_empty() {
+            // This fails if they are another writer's. If not, no head names any, whatever its serial.
             self.entries = Entries::default();
             self.rewrite();
             Box::pin(self.save(client)).await?;
+            Box::pin(self.delete_chunks(client, &chunks)).await?;
         }
-        let Some(stored) = &self.stored else {
-            return Ok(());
-        };
-        // A head that was lost may have left chunks with any serial.
-        Box::pin(self.sweep(client, u64::MAX)).await?;
-        let unchanged = json!({"uid": stored.uid, "resourceVersion": stored.resource_version});
+        let stored = self.stored.as_ref();
+        let unchanged =
+            json!(stored.map(|it| json!({"uid": it.uid, "resourceVersion": it.resource_version})));
         self.delete_secret(client, &self.set.inventory_name(), unchanged)
             .await?;
         *self = Self {
@@ -255,6 +254,25 @@ impl Inventory {
             ..Self::empty(self.set.clone(), &self.namespace)
         };
         Ok(())
+    }
+
+    async fn list_chunks(&self, client: &Client) -> Result<Vec<Value>> {
+        list(
+            client,
+            &self.namespace,
+            &format!("{CHUNK_OF}={}", self.label),
+        )
+        .await
+    }
+
+    async fn delete_chunks(&self, client: &Client, chunks: &[Value]) -> Result<()> {
+        let names = chunks
+            .iter()
+            .filter_map(|it| it["metadata"]["name"].as_str());
+        let deletions: Vec<_> = names
+            .map(|name| self.delete_secret(client, name, json!({})))
+            .collect();
+        join_all(deletions).await.into_iter().collect()
     }
 
     async fn delete_secret(&self, client: &Client, name: &str, preconditions: Value) -> Result<()> {
@@ -296,12 +314,11 @@ async fn unpack<T: DeserializeOwned + Send + 'static>(secret: Value, room: &mut 
 }
 
 impl Stored {
-    fn new(metadata: &Value, serial: u64, chunks: Vec<String>) -> Self {
+    fn new(metadata: &Value, chunks: Vec<String>) -> Self {
         let text = |field: &str| metadata[field].as_str().unwrap_or_default().to_owned();
         Self {
             uid: text("uid"),
             resource_version: text("resourceVersion"),
-            serial,
             chunks,
             notices: Notices::of(metadata),
         }

@@ -44,9 +44,12 @@ impl Prune {
         }
     }
 
-    /// Whether the member leaves the inventory.
-    pub(crate) fn untracks(&self) -> bool {
-        !matches!(self.verdict, Verdict::Keep(_, Tracking::Stay))
+    /// Whether the member is to be deleted or released.
+    pub(crate) fn acts(&self) -> bool {
+        matches!(
+            self.verdict,
+            Verdict::Delete | Verdict::Keep(_, Tracking::Release)
+        )
     }
 
     pub(crate) fn keep(&mut self, keep: Keep, cause: PruneCause) {

@@ -45,6 +45,7 @@ pub struct Target {
     drift_log: DriftLog,
     claims: watch::Receiver<Claims>,
     neighbours: Neighbours,
+    was_rejected: bool,
     /// Objects that were deleted and not gone yet, with their versions.
     terminating: Vec<(ObjectKey, String)>,
 }
@@ -81,6 +82,7 @@ impl Target {
             drift_log: DriftLog::default(),
             claims: cluster.claims().subscribe(),
             neighbours: Neighbours::default(),
+            was_rejected: false,
             terminating: Vec::new(),
         }
     }
@@ -200,6 +202,7 @@ impl Target {
             claims: self.claims.borrow().clone(),
             report: Report::default(),
             neighbours: &mut self.neighbours,
+            was_rejected: &mut self.was_rejected,
             non_members: Vec::new(),
             waves: Waves::default(),
             awaits_health: false,

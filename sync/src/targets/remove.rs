@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Target;
 use crate::{
-    Record, RemovalMode, Report, Result,
+    RemovalMode, Report, Result,
     client::Priority,
     execute::Run,
     plan::{Prune, PruneCause, Prunes},
@@ -77,8 +77,8 @@ impl Target {
         let mut run = self.run(Priority::Normal, cancel);
         prunes.refusals().for_each(|refusal| run.fail(refusal));
         if run.report.errors.is_empty() && !cancel.is_cancelled() {
-            if prunes.steps.iter().any(Prune::untracks) {
-                run.inventory.edit_record(Record::begin_removal);
+            if prunes.steps.iter().any(Prune::acts) {
+                run.inventory.edit_record(|record| record.removing = true);
             }
             run.prune(prunes, cause).await;
             run.inventory

@@ -23,7 +23,7 @@ impl Target {
         if let Err(error) = self.refresh_view().await {
             return ChangeSet::refused(vec![error]);
         }
-        let applied = self.record().has_applied(&desired.release);
+        let applied = self.record().has_applied(&desired.release.input_digest);
         Box::pin(
             self.run(Priority::Normal, &CancellationToken::new())
                 .plan(desired, applied),

@@ -117,12 +117,14 @@ async fn a_removal_that_has_stopped_halfway_leaves_no_release_that_counts_as_app
         .await;
     let members = [site.config_map("app", "1"), site.deployment("web", 0)];
     set.sync(&members).await;
+    let digest = crate::harness::release(&members).release.input_digest;
+    assert!(set.target.record().has_applied(&digest));
 
     assert!(set.remove(RemovalMode::DeleteSet).await.hold.is_some());
     assert!(!site.has("ConfigMap", "app").await);
 
     let mut set = site.open("shop").await;
-    assert!(set.target.record().last_applied().is_none());
+    assert!(!set.target.record().has_applied(&digest));
     set.sync(&members).await;
-    assert!(site.has("ConfigMap", "app").await && set.target.record().last_applied().is_some());
+    assert!(site.has("ConfigMap", "app").await && set.target.record().has_applied(&digest));
 }

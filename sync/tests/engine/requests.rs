@@ -97,6 +97,10 @@ async fn a_lone_object_needs_no_dry_run_and_its_rejection_leaves_nothing() {
     );
     assert!(site.cluster.inventories().await.unwrap().is_empty());
 
+    let again = site.requests(set.sync_again()).await;
+    assert!(again.writes().is_empty(), "{again:?}");
+
+    let mut set = site.open("shop").await;
     for value in ["created", "changed"] {
         let requests = site.requests(set.sync(&with_label(value))).await;
         assert_eq!(

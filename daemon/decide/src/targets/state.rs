@@ -207,10 +207,9 @@ impl TargetState {
 
     /// Whether the release of this input digest is on the cluster in full, and no part of another.
     pub fn has(&self, digest: &str) -> bool {
-        let current = self.record.as_ref().and_then(|record| record.current());
-        current.is_some_and(|current| {
-            current.release.input_digest == digest && current.applied_at.is_some()
-        })
+        self.record
+            .as_ref()
+            .is_some_and(|it| it.has_applied(digest))
     }
 
     /// Whether the target has set out on the release of this input digest. Being `ordered` to is

@@ -58,6 +58,17 @@ impl HealthDeadline {
         now
     }
 
+    /// After a jump of the clock, the times that are running start again, and those that are up stay so.
+    pub(super) fn follow_jump(&mut self, now: Timestamp) {
+        if let Some(streak) = &mut self.streak {
+            streak.since = now;
+        }
+        for wait in self.waits.values_mut() {
+            let is_up = wait.state == WaitState::Overdue;
+            wait.since = if is_up { Timestamp::MIN } else { now };
+        }
+    }
+
     /// Starts the timeouts of the members that a sync has written.
     pub(super) fn note_writes<'a>(
         &mut self,
@@ -277,6 +288,19 @@ mod tests {
             "{}",
             problem.message
         );
+    }
+
+    #[test]
+    fn a_jump_of_the_clock_neither_ends_a_timeout_nor_revives_one() {
+        for (before, jumped_to, has_failed) in
+            [(100, 9000, false), (400, 9000, true), (400, 0, true)]
+        {
+            let (record, mut deadline) = (record(None), HealthDeadline::default());
+            deadline.judge(Some(&record), &progressing(), at(before));
+            deadline.follow_jump(at(jumped_to));
+            let health = deadline.judge(Some(&record), &progressing(), at(jumped_to));
+            assert_eq!(matches!(health, Some(ReleaseHealth::Failed(_))), has_failed);
+        }
     }
 
     #[test]

@@ -117,9 +117,10 @@ impl Deployer {
         let (record, members) = (self.target.record(), self.target.health());
         let now = Timestamp::now();
         if self.clock.has_jumped(now) {
-            self.deadline.restart(now);
+            self.deadline.follow_jump(now);
         }
-        let mut health = self.deadline.judge(record.current(), &members, now)?;
+        let whole = record.current().filter(|_| !record.removing);
+        let mut health = self.deadline.judge(whole, &members, now)?;
         if let ReleaseHealth::Failed(problem)
         | ReleaseHealth::Unconfirmed(problem)
         | ReleaseHealth::Progressing { problem, .. } = &mut health

@@ -28,7 +28,7 @@ impl Deployer {
             let run = record.run_of(&plan.name, &PlanTrigger::of_release(digest, record));
             let has_run = record.is_current(digest)
                 && run.is_some_and(|it| it.state() == StepState::Succeeded);
-            if has_run || record.has_applied(&desired.release) {
+            if has_run || record.has_applied(&desired.release.input_digest) {
                 continue;
             }
             let part = Desired {

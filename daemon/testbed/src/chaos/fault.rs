@@ -1,6 +1,6 @@
 //! The faults, and the order in which a seed meets them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use fastrand::Rng;
 
@@ -124,12 +124,16 @@ impl Fault {
     ];
 }
 
-/// Deals faults into rounds, in each of which up to `largest` overlap.
-pub(super) fn deal(mut deck: Vec<Fault>, largest: usize, rng: &mut Rng) -> Vec<Vec<Fault>> {
+/// Deals faults into rounds, in each of which so many overlap.
+pub(super) fn deal(
+    mut deck: Vec<Fault>,
+    sizes: RangeInclusive<usize>,
+    rng: &mut Rng,
+) -> Vec<Vec<Fault>> {
     rng.shuffle(&mut deck);
     let mut rounds = Vec::new();
     while !deck.is_empty() {
-        let mut round = deck.split_off(deck.len().saturating_sub(rng.usize(1..=largest)));
+        let mut round = deck.split_off(deck.len().saturating_sub(rng.usize(sizes.clone())));
         round.sort_unstable();
         rounds.push(round);
     }
@@ -142,7 +146,7 @@ mod tests {
 
     #[test]
     fn a_seed_always_deals_the_same_rounds_and_leaves_no_fault_out() {
-        let deal = || deal(Fault::OF_FLEETS.to_vec(), 3, &mut Rng::with_seed(1));
+        let deal = || deal(Fault::OF_FLEETS.to_vec(), 1..=3, &mut Rng::with_seed(1));
         assert_eq!(deal(), deal());
         let mut dealt = deal().concat();
         dealt.sort_unstable();

@@ -87,6 +87,9 @@ pub struct Record {
     /// Whether the set is leaving, and another has taken over most of its members.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub handed_over: bool,
+    /// Whether a removal has begun to take members off, and no release has been applied in full since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub removing: bool,
     /// Where the wanted release has failed on clusters that have since left their wave.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub peer_failures: Vec<PeerFailure>,
@@ -273,6 +276,7 @@ impl Record {
     /// Records that `release` has been applied in full, unless that is known.
     pub fn finish(&mut self, release: &ReleaseInfo, healthy: bool, now: Timestamp) {
         self.begin(release, now);
+        self.removing = false;
         if let Some(current) = self
             .releases
             .first_mut()
@@ -287,21 +291,12 @@ impl Record {
         }
     }
 
-    /// Records that the current release is on the cluster only in part, as its members are about to go.
-    pub fn begin_removal(&mut self) {
-        if let Some(current) = self.releases.first_mut() {
-            (current.applied_at, current.healthy_since) = (None, None);
-        }
-    }
-
-    /// Whether `release` is the current one, and was applied in full.
-    pub fn has_applied(&self, release: &ReleaseInfo) -> bool {
-        let is_same =
-            |current: &ReleaseRecord| current.release.input_digest == release.input_digest;
-        !release.input_digest.is_empty()
-            && self
-                .current()
-                .is_some_and(|current| is_same(current) && current.applied_at.is_some())
+    /// Whether the release of this input digest is the current one, and is on the cluster in full.
+    pub fn has_applied(&self, digest: &str) -> bool {
+        !digest.is_empty()
+            && !self.removing
+            && self.is_current(digest)
+            && self.current().is_some_and(|it| it.applied_at.is_some())
     }
 
     /// The release that was last written to the cluster, in full or in part.
@@ -377,7 +372,7 @@ mod tests {
 
         assert!(record.begin(&release, Timestamp::UNIX_EPOCH));
         assert_eq!((record.since_gap().len(), record.survivors()), (1, None));
-        assert!(!record.has_applied(&release));
+        assert!(!record.has_applied(&release.input_digest));
     }
 
     #[test]
@@ -393,6 +388,9 @@ mod tests {
         }
         assert_eq!(record.releases.len(), HISTORY + 1);
         assert_eq!(record.last_healthy().unwrap().release, release(0));
-        assert!(record.has_applied(&release(29)) && !record.has_applied(&release(0)));
+        assert!(
+            record.has_applied(&release(29).input_digest)
+                && !record.has_applied(&release(0).input_digest)
+        );
     }
 }

@@ -77,7 +77,7 @@ impl<'a> Trial<'a> {
         let mut kinds = Fault::KILLS;
         self.rng.shuffle(&mut kinds);
         let deck = kinds.into_iter().cycle().take(kills).chain(Fault::OF_SYNCS);
-        for round in fault::deal(deck.collect(), LARGEST_ROUND, &mut self.rng) {
+        for round in fault::deal(deck.collect(), 1..=LARGEST_ROUND, &mut self.rng) {
             for fault in round {
                 self.inject(fault).await?;
             }

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use jiff::Timestamp;
 
 use super::{
-    history::{Arrival, Deed, History},
+    history::{Arrival, CANARY, Deed, History, Verdict},
     release::Release,
     stage::Stage,
 };
@@ -25,8 +25,7 @@ pub(super) fn requests(audit: &Audit, stage: &Stage) -> Requests {
 /// Adds what `requests` did in the clusters' own namespaces, which leaves out those of pull requests.
 pub(super) fn add_writes(history: &mut History, requests: &Requests, stage: &Stage) {
     let mut looked = vec![Timestamp::MIN; stage.spokes.len()];
-    let was_carried_out = |it: &&Request| !it.is_dry_run() && !matches!(it.code, Some(400..));
-    for request in requests.iter().filter(was_carried_out) {
+    for request in requests.iter() {
         let mut spokes = stage.spokes.iter();
         let Some(cluster) = spokes.position(|it| it.namespace == request.namespace) else {
             continue;
@@ -37,9 +36,19 @@ pub(super) fn add_writes(history: &mut History, requests: &Requests, stage: &Sta
             cluster,
             name: request.name.clone(),
         };
+        let release = Release::of(&request.body["spec"]["template"]);
         match (&*request.verb, &*request.resource) {
+            ("patch", "deployments") if request.code == Some(422) => {
+                let is_of_canary = cluster == CANARY;
+                history.verdicts.extend(release.map(|release| Verdict {
+                    at,
+                    release,
+                    is_of_canary,
+                    passes: false,
+                }));
+            }
+            _ if request.is_dry_run() || request.code >= Some(400) => {}
             ("patch", "deployments") => {
-                let release = Release::of(&request.body["spec"]["template"]);
                 history.arrivals.extend(release.map(|release| Arrival {
                     at,
                     cluster,

@@ -17,7 +17,7 @@ pub(super) struct Arrival {
     pub(super) release: Release,
 }
 
-/// An answer of the webhook.
+/// An answer of the webhook, or the server's rejection of a release.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Verdict {
     pub(super) at: Timestamp,
@@ -53,7 +53,7 @@ pub(super) struct Loss {
     pub(super) is_total: bool,
 }
 
-/// Each list is oldest first.
+/// Arrivals and runs are oldest first.
 #[derive(Debug, Default)]
 pub(super) struct History {
     pub(super) arrivals: Vec<Arrival>,
@@ -118,10 +118,16 @@ impl History {
                 .any(|it| it.is_of_canary && it.release == release && it.passes && it.at < at)
     }
 
-    /// Whether a check had failed a release that the move leaves behind.
+    /// Whether a release had failed that the move leaves behind. A cluster is also taken back from
+    /// one that had yet to pass there when a later one failed.
     fn is_rollback(&self, [from, to]: &[Arrival; 2]) -> bool {
-        let is_left = |release| from.release.includes(release) && !to.release.includes(release);
-        (self.verdicts.iter()).any(|it| !it.passes && it.at < to.at && is_left(it.release))
+        let earlier = || self.verdicts.iter().filter(|it| it.at < to.at);
+        let is_own = |it: &&Verdict| {
+            it.release == from.release && it.is_of_canary == (from.cluster == CANARY)
+        };
+        let had_passed = earlier().filter(is_own).any(|it| it.passes);
+        let mut failed = earlier().filter(|it| !it.passes && !to.release.includes(it.release));
+        failed.any(|it| from.release.includes(it.release) || !had_passed)
     }
 
     fn repeats(&self) -> impl Iterator<Item = &JobRun> {
@@ -232,6 +238,7 @@ mod tests {
         for events in [
             &[Arrive(PROD, 1), Start(PROD, 1), Finish, DeleteJob(PROD)][..],
             &[Arrive(CANARY, 2), Fail(2), Arrive(CANARY, 1)],
+            &[Arrive(CANARY, 2), Fail(3), Arrive(CANARY, 1)],
             &[
                 Arrive(CANARY, 2),
                 Rebuild(CANARY),
@@ -262,7 +269,13 @@ mod tests {
     fn a_move_back_for_which_nothing_failed_is_found() {
         for events in [
             &[Arrive(CANARY, 2), Arrive(CANARY, 1)][..],
-            &[Arrive(CANARY, 2), Fail(1), Fail(3), Arrive(CANARY, 1)],
+            &[
+                Arrive(CANARY, 2),
+                Pass(2),
+                Fail(1),
+                Fail(3),
+                Arrive(CANARY, 1),
+            ],
             &[Arrive(CANARY, 2), Rebuild(PROD), Arrive(CANARY, 1), Fail(2)],
         ] {
             assert!(matches!(judge(events)[..], [Violation::MovedBack(_)]));

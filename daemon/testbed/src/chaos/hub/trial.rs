@@ -2,6 +2,7 @@
 
 use std::{
     fmt::{Display, Write as _},
+    ops::RangeInclusive,
     path::Path,
     time::{Duration, Instant},
 };
@@ -27,8 +28,8 @@ use crate::{
 };
 
 const GLANCE: Duration = Duration::from_millis(500);
-/// The most faults that overlap.
-const LARGEST_ROUND: usize = 5;
+/// How many faults overlap. A calm takes longer than any of them, so it follows several.
+const ROUND: RangeInclusive<usize> = 3..=6;
 
 #[derive(Debug)]
 pub(in crate::chaos) struct Trial {
@@ -87,7 +88,7 @@ impl Trial {
         // Every seed sees a message that quotes the password.
         self.story.commit_invalid();
         self.calm().await?;
-        for round in fault::deal(faults.to_vec(), LARGEST_ROUND, &mut self.rng) {
+        for round in fault::deal(faults.to_vec(), ROUND, &mut self.rng) {
             if self.rng.bool() {
                 self.story.replace_app();
             } else {
@@ -108,8 +109,8 @@ impl Trial {
         let log = self.replicas.log();
         drop(self.replicas);
         let requests = evidence::requests(&self.audit, &self.stage);
-        evidence::add_writes(&mut self.history, &requests, &self.stage);
         (self.history.verdicts, self.history.runs) = (self.story.verdicts(), self.jobs.runs());
+        evidence::add_writes(&mut self.history, &requests, &self.stage);
         let history = &self.history;
         let panic = log.lines().find(|line| line.contains("panicked"));
         let violations = [
