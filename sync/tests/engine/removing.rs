@@ -112,7 +112,7 @@ async fn a_removal_that_has_stopped_halfway_leaves_no_release_that_counts_as_app
     let site = Site::shared().await;
     let mut set = site
         .open_with("shop", |it| {
-            it.prune.confirm = vec![lockstep_sync::GroupKind::new("apps", "Deployment")]
+            it.prune.confirm = vec![lockstep_sync::GroupKind::new("apps", "Deployment")];
         })
         .await;
     let members = [site.config_map("app", "1"), site.deployment("web", 0)];

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lockstep_api::{NamespacedName, Problem, Reason, listed};
-use lockstep_model::{Record, Rejection, ReleaseRecord, Survivors};
+use lockstep_model::{CheckState, Record, Rejection, ReleaseRecord, Survivors};
 
 use super::{
     fleet::{CheckStanding, Fallback, RolloutInput, RolloutTarget},
@@ -96,10 +96,14 @@ impl<'a> Rollback<'a> {
             is_rejected(record, past) || rolled_back.contains(&&*past.release.id)
         };
         let rejection = self.rejection(target);
-        let good = target.healthy().find(|past| {
+        let is_candidate = |past: &&ReleaseRecord| {
             let newly_rejected = rejection.is_some() && target.wants(past);
             !newly_rejected && !is_bad(past)
-        })?;
+        };
+        // One that was replaced before its checks were over may have the very fault that they have found.
+        let candidates = || target.healthy().filter(is_candidate);
+        let proven = candidates().find(|past| target.is_checked && has_passed_checks(record, past));
+        let good = proven.or_else(|| candidates().next())?;
         let is_due = match record.current() {
             Some(current) => {
                 let returning = current.applied_at.is_none()
@@ -168,6 +172,18 @@ impl<'a> Rollback<'a> {
             })
         })
     }
+}
+
+/// Whether the release of `past` has passed its checks here, then or at another time.
+fn has_passed_checks(record: &Record, past: &ReleaseRecord) -> bool {
+    record.releases.iter().any(|it| {
+        it.release.input_digest == past.release.input_digest
+            && !it.checks.is_empty()
+            && it
+                .checks
+                .iter()
+                .all(|run| run.state <= CheckState::Overruled)
+    })
 }
 
 /// Whether the target has nothing yet, and may have what its wave runs.

@@ -78,6 +78,8 @@ pub struct RolloutTarget<'a> {
     pub progress: ReleaseProgress,
     /// How its wave's checks go with that release.
     pub checks: CheckStanding,
+    /// Whether its wave has any.
+    pub is_checked: bool,
     /// Whether it has been sent for that release. From then on no gate stops it.
     pub started: bool,
     /// Its history, once that has been read.

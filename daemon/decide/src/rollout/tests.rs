@@ -111,6 +111,7 @@ impl Scene {
             digest: Some(spoke.digest),
             progress: spoke.progress.clone(),
             checks: CheckStanding::Done,
+            is_checked: !self.rollout.waves[0].checks.is_empty(),
             started: spoke
                 .record
                 .current()
@@ -300,6 +301,42 @@ fn a_failed_release_is_taken_back_wherever_it_went() {
             expected,
             "{spokes}"
         );
+    }
+}
+
+#[test]
+fn a_rollback_passes_over_a_release_that_was_replaced_before_its_checks_were_over() {
+    use lockstep_model::{CheckRun, CheckState};
+    let run = |state| {
+        vec![CheckRun {
+            state,
+            ..CheckRun::new("errors", at(0), false)
+        }]
+    };
+    let checked =
+        json!({"checks": [{"name": "errors", "webhook": {"url": "https://example.com"}}]});
+    for (settings, of_old, of_replaced, expected) in [
+        (&checked, run(CheckState::Passed), Vec::new(), "old"),
+        (
+            &checked,
+            run(CheckState::Overruled),
+            run(CheckState::Running),
+            "old",
+        ),
+        (
+            &checked,
+            run(CheckState::Passed),
+            run(CheckState::Passed),
+            "replaced",
+        ),
+        (&checked, Vec::new(), Vec::new(), "replaced"),
+        (&json!({}), run(CheckState::Passed), Vec::new(), "replaced"),
+    ] {
+        let mut scene = scene(settings, "Rollback", "a:failed");
+        let releases = &mut scene.spokes[0].record.releases;
+        releases.insert(1, past("replaced", ReleaseOutcome::Healthy, 50));
+        (releases[1].checks, releases[2].checks) = (of_replaced, of_old);
+        assert_eq!(scene.verdicts(), format!("RolledBack>{expected}"));
     }
 }
 

@@ -235,6 +235,7 @@ impl<R: Release> TargetFacts<R> {
             (_, Wanted::Built(release)) => self.progress(release.digest()),
         };
         let paused = self.pause(set).is_some();
+        let wave = set.spec.rollout.waves.get(self.wave(set));
         let digest = self.wanted.release().map(R::digest);
         let ordered = matches!(&self.decision.goal, Goal::Deploy(release) if Some(release.digest()) == digest);
         RolloutTarget {
@@ -243,6 +244,7 @@ impl<R: Release> TargetFacts<R> {
             digest,
             progress,
             checks: digest.map_or(CheckStanding::Done, |it| self.checks.standing(it)),
+            is_checked: wave.is_some_and(|it| !it.checks.is_empty()),
             started: digest.is_some_and(|it| self.state.has_started(it, ordered && !paused)),
             record: self.record(),
             paused,

@@ -22,7 +22,7 @@ const WORDS: &[&str] = &[
 fn check(input: &[u8]) {
     let input = String::from_utf8_lossy(input);
     let read = |text: &str| yaml::parse_with_comments(text.as_bytes(), Dialect::Kubectl).ok();
-    let values = |documents: &[Node]| Vec::from_iter(documents.iter().map(Node::to_json));
+    let values = |documents: &[Node]| documents.iter().map(Node::to_json).collect::<Vec<_>>();
     let Some((text, wanted)) = input.split_once("\n--\n") else {
         return;
     };

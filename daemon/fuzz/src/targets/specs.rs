@@ -34,9 +34,9 @@ fn check(input: &[u8]) {
                 Item::of_folder("apps/Wéb"),
                 Item::of_pull_request(7, ["a/b"; 4]),
             ];
-            items
-                .iter()
-                .for_each(|item| drop(generator.set_for("default", item)));
+            for item in &items {
+                drop(generator.set_for("default", item));
+            }
         }
     }
 }

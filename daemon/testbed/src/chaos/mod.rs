@@ -18,7 +18,8 @@ use parking_lot::Mutex;
 use crate::{background::RUNTIME, scenario::server::Server};
 
 /// So many seeds run at once, each with daemons of its own: they spend most of their time waiting.
-const LANES: usize = 7;
+const FOLDER_LANES: usize = 7;
+const HUB_LANES: usize = 5;
 
 /// What to run. Each run tells `finished` of a seed as it ends, and blocks.
 #[derive(Debug, Clone)]
@@ -40,25 +41,26 @@ impl Chaos {
     ) -> Vec<Outcome> {
         let servers = RUNTIME.block_on(Server::start(clusters));
         let run = |seed| RUNTIME.block_on(folder::Trial::run(&self.program, &servers, seed, kills));
-        self.each_seed(run, finished)
+        self.each_seed(FOLDER_LANES, run, finished)
     }
 
     /// Runs pairs of replicas on a hub under `faults`, which are among [`Fault::OF_FLEETS`].
     pub fn on_hub(&self, faults: &[Fault], finished: impl Fn(&Outcome) + Sync) -> Vec<Outcome> {
         let server = RUNTIME.block_on(hub::start_server(&self.program));
         let run = |seed| RUNTIME.block_on(hub::Trial::run(&self.program, &server, seed, faults));
-        self.each_seed(run, finished)
+        self.each_seed(HUB_LANES, run, finished)
     }
 
     fn each_seed(
         &self,
+        lanes: usize,
         run: impl Fn(u64) -> Outcome + Sync,
         finished: impl Fn(&Outcome) + Sync,
     ) -> Vec<Outcome> {
         let (seeds, outcomes) = (Mutex::new(self.seeds.clone()), Mutex::new(Vec::new()));
         let next_seed = || seeds.lock().next();
         thread::scope(|scope| {
-            for _ in 0..LANES {
+            for _ in 0..lanes {
                 scope.spawn(|| {
                     while let Some(seed) = next_seed() {
                         let outcome = run(seed);

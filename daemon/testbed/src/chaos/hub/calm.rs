@@ -215,13 +215,13 @@ impl Trial {
             }));
         }
         if !approvals.is_empty() {
-            let path = format!(
+            let shop = format!(
                 "/apis/lockstep.dev/v1alpha1/namespaces/{}/rootsyncsets/shop",
                 self.stage.namespace
             );
             let patch = json!({"spec": {"approvals": approvals}});
             // The set may have gone by now.
-            let call = self.stage.server.call(Method::PATCH, &path);
+            let call = self.stage.server.call(Method::PATCH, &shop);
             call.body("application/merge-patch+json", &patch)
                 .send()
                 .await;

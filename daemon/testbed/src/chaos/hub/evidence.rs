@@ -59,7 +59,7 @@ pub(super) fn add_writes(history: &mut History, requests: &Requests, stage: &Sta
             ("delete", "jobs") => history.deleted_jobs.push((deed, looked[cluster])),
             // A namespace takes its claims along.
             ("delete", "persistentvolumeclaims" | "namespaces") => {
-                history.deleted_claims.push(deed)
+                history.deleted_claims.push(deed);
             }
             _ => {}
         }

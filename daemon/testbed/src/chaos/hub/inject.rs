@@ -54,12 +54,12 @@ impl Trial {
             Fault::ClusterPaused => {
                 self.stage
                     .add_cluster(&self.stage.spokes[plain], true)
-                    .await
+                    .await;
             }
             Fault::ClusterRemoved => {
                 self.stage
                     .remove_cluster(&self.stage.spokes[plain].name)
-                    .await
+                    .await;
             }
             Fault::ClockForward => self.replicas.clock.jump(1),
             Fault::ClockBack => self.replicas.clock.jump(-1),

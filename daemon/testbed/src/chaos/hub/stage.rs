@@ -31,6 +31,8 @@ pub(super) type Sets = BTreeMap<String, Value>;
 pub(in crate::chaos) async fn start_server(program: &Path) -> Cluster {
     let options = ClusterOptions {
         audit_patches: true,
+        // With one, a busy server cannot wipe `bulk` within its time for a request.
+        api_server_flags: vec!["--delete-collection-workers=32".to_owned()],
         ..ClusterOptions::default()
     };
     let server = Cluster::start_with(options).await;
