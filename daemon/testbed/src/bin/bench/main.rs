@@ -1,4 +1,4 @@
-//! `make bench`: Lockstep beside bare requests, kubectl and kustomize, on the same real servers.
+//! `make bench`: Lockstep beside bare requests, kubectl and Argo CD, on the same real servers.
 
 mod bill;
 mod cases;

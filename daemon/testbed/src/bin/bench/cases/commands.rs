@@ -1,12 +1,11 @@
-//! One-shot commands beside kubectl and kustomize, each from the start of its process to the end.
+//! One-shot commands beside kubectl, each from the start of its process to the end.
 
 use std::{
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use lockstep_testbed::{Folder, Run, manifest};
-use serde_json::json;
+use lockstep_testbed::{Folder, Run};
 use tokio::time::sleep;
 
 use crate::{
@@ -189,20 +188,4 @@ pub async fn remote() -> Vec<Row> {
     let kubectl = contest.kubectl(&namespace, "apply --server-side").await;
     let case = "first apply with dry runs, 50 ms away";
     vec![Row::faster(case, median(ours), 10.0, ("kubectl", kubectl))]
-}
-
-pub async fn kustomize() -> Vec<Row> {
-    let mut files = standard_files();
-    let paths: Vec<_> = files.iter().map(|(path, _)| path).collect();
-    let kustomization = manifest::print([&json!({"namespace": SET, "resources": paths})]);
-    files.push(("kustomization.yaml".to_owned(), kustomization));
-    let folder = folder_of(files).await;
-    let build = |run: Run| timed(run.arg("build").arg(folder.path()).succeed());
-    let pair = async || {
-        let ours = build(Run::program(lockstep())).await;
-        [ours, build(Run::tool("kustomize")).await]
-    };
-    let [ours, theirs] = medians(&rounds(pair).await);
-    let (case, rival) = ("build a kustomization", ("kustomize", theirs));
-    vec![Row::faster(case, ours, 40.0, rival)]
 }

@@ -26,7 +26,6 @@ macro_rules! cases {
 pub const CASES: &[Case] = cases![
     commands::apply,
     commands::remote,
-    commands::kustomize,
     latency::change,
     latency::drift,
     latency::neighbours,

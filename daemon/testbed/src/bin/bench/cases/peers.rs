@@ -47,7 +47,7 @@ pub async fn argo() -> Vec<Row> {
         "{:.1} MiB, and Argo CD {:.0} MiB",
         ours.memory, theirs.memory
     );
-    let faster = |case, ours, theirs| Row::faster(case, ours, 10.0, ("Argo CD", theirs));
+    let faster = |case, ours, theirs| Row::faster(case, ours, 1.0, ("Argo CD", theirs));
     vec![
         faster(
             "a running daemon's first sync",

@@ -137,7 +137,7 @@ fn oldest_status(daemon: &Daemon, start: Timestamp, reports: &Requests) -> Durat
     }
     let ages = log_entries(daemon, "synced").into_iter().flat_map(|entry| {
         let times = &written[entry["set"].as_str().expect("a sync is of a set")];
-        let synced = serde_json::from_value(entry["time"].clone()).expect("it has a time");
+        let synced = serde_json::from_value(entry["timestamp"].clone()).expect("it has a time");
         [
             times[0].duration_since(start),
             times[times.len() - 1].duration_since(synced),
