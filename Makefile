@@ -25,7 +25,7 @@ build:
 
 demo:
 	$(INSTALL_TOOLS) demo
-	$(CARGO) build --locked --bins
+	$(CARGO) build --locked --bin lockstep --bin demo
 	@$(CARGO) run --locked --quiet --bin demo
 
 test: tools
