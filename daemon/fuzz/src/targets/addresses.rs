@@ -41,7 +41,8 @@ fn check(input: &[u8]) {
     let is_login = text
         .find(LOGIN)
         .is_some_and(|at| text[..at].chars().all(char::is_alphanumeric));
-    if is_login && text.matches("hunter22").count() == 1 {
+    // All after `file://` is a path.
+    if is_login && !text.starts_with("file:") && text.matches("hunter22").count() == 1 {
         assert!(!shown.concat().contains("hunter22"), "{shown:?}");
     }
 }

@@ -17,7 +17,8 @@ use crate::{Error, Reason, Result};
 pub fn redact_url(text: &str) -> Cow<'_, str> {
     let (scheme, rest) = text.split_at(text.find("://").map_or(0, |at| at + 3));
     // A digest's `@` ends no login. Any other may: people paste passwords without escaping them.
-    let searched = rest.rsplit_once("@sha256:").map_or(rest, |(name, _)| name);
+    let named = rest.rsplit_once("@sha256:").map(|(name, _)| name);
+    let searched = named.filter(|name| name.contains('/')).unwrap_or(rest);
     let is_ssh = scheme.is_empty() || scheme.contains("ssh");
     let login = searched
         .rfind('@')
@@ -205,6 +206,7 @@ mod tests {
             "ssh://me:s3cret@example.com/shop.git",
             "oci://me:s3cret@example.com/shop",
             "oci://me:s3cret@example.com/shop@sha256:00",
+            "oci://me:s3cret@sha256:00",
         ] {
             let (git, oci) = (text.parse::<GitUrl>(), text.parse::<OciUrl>());
             let shown = (
