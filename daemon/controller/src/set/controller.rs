@@ -1,9 +1,6 @@
 //! A set's loop: wait for an event, update what depends on it, decide if that matters, publish.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::future::{OptionFuture, join_all};
 use jiff::Timestamp;
@@ -25,7 +22,10 @@ use lockstep_fetch::Fetcher;
 use lockstep_model::ClockWatch;
 use lockstep_release::BuildSpec;
 use lockstep_status::StatusStore;
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::{
+    sync::{Notify, mpsc, watch},
+    time::Instant,
+};
 
 use super::{
     dependencies::Dependencies,
@@ -43,6 +43,10 @@ use crate::{
     trigger_files::TriggerFiles,
 };
 
+/// A decision looks at every target. So between two, their news gathers for a millisecond for each
+/// so many of them, or a rollout would cost the square of their number.
+const TARGETS_PER_MILLISECOND: u64 = 4;
+
 /// Why a set is woken.
 enum Event {
     /// Its spec, its clusters or its Secrets have changed.
@@ -53,8 +57,8 @@ enum Event {
     Built,
     /// A set that it depends on has a new view.
     Dependency,
-    /// The targets on these clusters have news.
-    Targets(BTreeSet<NamespacedName>),
+    /// Some of its targets have news.
+    Targets,
     /// Another set is about to prune, and wants to know what this one declares by now.
     AskedToCatchUp,
     /// A person wants to inspect it.
@@ -142,7 +146,8 @@ impl SetController {
             if resumes {
                 self.assign(self.assignment.clone(), now);
             }
-            if self.fold(event, now) || resumes || has_jumped {
+            let has_news = self.observe(now);
+            if self.fold(event, now) || has_news || resumes || has_jumped {
                 self.decide(now);
             }
             self.answer_catch_up(now);
@@ -161,6 +166,7 @@ impl SetController {
         let time_left = self.wake_at.map(|at| at.duration_since(Timestamp::now()));
         let deadline =
             time_left.map(|left| tokio::time::sleep(left.try_into().unwrap_or_default()));
+        let gathering = Duration::from_millis(self.targets.len() as u64 / TARGETS_PER_MILLISECOND);
         Some(tokio::select! {
             () = self.spawner.shutdown.cancelled() => return None,
             Ok(()) = assignments.changed() => Event::Assigned(assignments.borrow_and_update().clone().into()),
@@ -169,7 +175,7 @@ impl SetController {
             () = self.dependencies.changed() => Event::Dependency,
             () = self.asked_to_catch_up.notified() => Event::AskedToCatchUp,
             Some(question) = questions.recv() => Event::Asked(question),
-            clusters = self.news.take() => Event::Targets(clusters),
+            () = self.news.arrived(Instant::now() + gathering) => Event::Targets,
             Some(()) = OptionFuture::from(deadline) => Event::Deadline,
         })
     }
@@ -180,7 +186,7 @@ impl SetController {
             Event::Assigned(assignment) => self.assign(*assignment, now),
             Event::Polled => return self.request_release(),
             Event::Dependency => return self.update_awaited(),
-            Event::Targets(clusters) => return self.observe(&clusters, now),
+            Event::Targets => return false,
             Event::AskedToCatchUp => {
                 self.asked_at = Some(now);
                 self.inputs.refresh_source();
@@ -220,7 +226,7 @@ impl SetController {
         self.trigger.accept(set, now);
         let (mut old, mut builds) = (std::mem::take(&mut self.targets), BTreeMap::new());
         let spec_for = BuildSpec::resolver(set, data);
-        for (key, placement) in &*assignment.placements {
+        let targets = assignment.placements.iter().map(|(key, placement)| {
             let spec = spec_for(&placement.cluster);
             let namespace = spec
                 .as_ref()
@@ -233,8 +239,9 @@ impl SetController {
             target.observe(now);
             let builder = target.builder().filter(|_| !placement.leaving);
             builds.extend(builder.map(|builder| (key.clone(), (spec, builder.clone()))));
-            self.targets.insert(key.clone(), target);
-        }
+            (key.clone(), target)
+        });
+        self.targets = targets.collect();
         self.releases.configure(ReleaseSpecs {
             set: set.clone(),
             data: data.clone(),
@@ -246,11 +253,11 @@ impl SetController {
         self.update_wanted(now);
     }
 
-    /// Takes in the news of these clusters' targets, and returns whether it matters to others.
-    fn observe(&mut self, clusters: &BTreeSet<NamespacedName>, now: Timestamp) -> bool {
+    /// Takes in the targets' news, and returns whether it matters to others.
+    fn observe(&mut self, now: Timestamp) -> bool {
         let mut impact = ChangeScope::View;
-        for cluster in clusters {
-            let Some(target) = self.targets.get_mut(cluster) else {
+        for cluster in self.news.take() {
+            let Some(target) = self.targets.get_mut(&cluster) else {
                 continue;
             };
             match target.observe(now) {
