@@ -149,9 +149,11 @@ impl View {
             .find(|(known, _)| *known == resource)
         {
             Some((_, by_namespace)) => drop(by_namespace.insert(namespace, watch)),
-            None => self
-                .watches
-                .push((resource, HashMap::from_iter([(namespace, watch)]))),
+            None => {
+                self.watches.reserve_exact(1);
+                let by_namespace = HashMap::from_iter([(namespace, watch)]);
+                self.watches.push((resource, by_namespace));
+            }
         }
     }
 

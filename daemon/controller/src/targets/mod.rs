@@ -20,12 +20,13 @@ use lockstep_metrics::Metrics;
 use lockstep_model::RETRY_DELAYS;
 use lockstep_release::{ReleaseBuilder, SealingKey, TargetRelease, sync_problem};
 use lockstep_sync::{Cluster, Contact};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use self::{
     release::BuilderParts,
-    reporter::{Rendered, TargetReporter},
+    reporter::{Findings, TargetReporter},
     worker::Worker,
 };
 pub use self::{
@@ -74,14 +75,12 @@ impl TargetSpawner {
         news: NewsQueue,
     ) -> TargetTask {
         let (instructions, inbox) = watch::channel(instructions);
-        let (sender, state) = watch::channel(Arc::default());
-        let rendered = Rendered::default();
+        let findings = Arc::default();
         let reporter = TargetReporter {
-            rendered: rendered.clone(),
             set: builder.set().clone(),
             cluster: builder.cluster().clone(),
             metrics: self.metrics.clone(),
-            state: sender,
+            findings: Arc::clone(&findings),
             news,
         };
         let shutdown = self.shutdown.clone();
@@ -100,8 +99,7 @@ impl TargetSpawner {
         let task = AbortOnDropHandle::new(task);
         TargetTask {
             instructions,
-            state,
-            rendered,
+            findings,
             task,
         }
     }
@@ -111,20 +109,19 @@ impl TargetSpawner {
 #[derive(Debug)]
 pub struct TargetTask {
     instructions: watch::Sender<OrdersWithData>,
-    state: watch::Receiver<Arc<TargetState>>,
-    rendered: Rendered,
+    findings: Arc<Mutex<Findings>>,
     task: AbortOnDropHandle<()>,
 }
 
 impl TargetTask {
     /// What the task last saw. It is the same `Arc` until there is news.
     pub fn state(&self) -> Arc<TargetState> {
-        self.state.borrow().clone()
+        self.findings.lock().state.clone()
     }
 
     /// The last release that it has rendered from a draft.
     pub(crate) fn rendered(&self) -> Option<Arc<TargetRelease>> {
-        self.rendered.lock().clone()
+        self.findings.lock().rendered.clone()
     }
 
     /// Replaces the instructions. Work that the new orders make pointless is cut short.

@@ -9,7 +9,7 @@ use lockstep_metrics::Metrics;
 use lockstep_model::{Drift, Member, PlanRun, Record};
 use lockstep_release::{BuiltObjects, DeployListener, PlanFailure, TargetRelease};
 use lockstep_sync::{Action, ErrorClass, Report, Target};
-use tokio::sync::watch;
+use parking_lot::Mutex;
 
 use super::{attempt::Attempt, release::Release};
 use crate::news::NewsQueue;
@@ -23,16 +23,20 @@ macro_rules! log {
     };
 }
 
-/// The last release that a target has rendered from a draft.
-pub(super) type Rendered = Arc<parking_lot::Mutex<Option<Arc<TargetRelease>>>>;
+/// What a target's task leaves for its set to read.
+#[derive(Debug, Default)]
+pub(super) struct Findings {
+    pub(super) state: Arc<TargetState>,
+    /// The last release that it has rendered from a draft.
+    pub(super) rendered: Option<Arc<TargetRelease>>,
+}
 
 #[derive(Debug)]
 pub(super) struct TargetReporter {
     pub(super) set: NamespacedName,
     pub(super) cluster: NamespacedName,
     pub(super) metrics: Metrics,
-    pub(super) state: watch::Sender<Arc<TargetState>>,
-    pub(super) rendered: Rendered,
+    pub(super) findings: Arc<Mutex<Findings>>,
     pub(super) news: NewsQueue,
 }
 
@@ -76,12 +80,12 @@ impl TargetReporter {
 
     /// Changes the state, and tells the set if that made a difference.
     fn update(&self, change: impl FnOnce(&mut TargetState)) {
-        let before = self.state.borrow().clone();
+        let before = self.findings.lock().state.clone();
         let mut after = TargetState::clone(&before);
         change(&mut after);
         if after != *before {
             self.log_news(&before, &after);
-            self.state.send_replace(Arc::new(after));
+            self.findings.lock().state = Arc::new(after);
             self.news.push(&self.cluster);
         }
     }
@@ -161,7 +165,7 @@ impl TargetReporter {
 
     /// Lets the set claim the objects that the target has, in place of the draft's.
     pub(super) fn rendered(&self, release: &Arc<TargetRelease>) {
-        *self.rendered.lock() = release.objects.vary().then(|| release.clone());
+        self.findings.lock().rendered = release.objects.vary().then(|| release.clone());
         if release.objects.vary() {
             self.news.push(&self.cluster);
         }

@@ -129,15 +129,14 @@ pub(super) fn notes_for<'a, R: Release>(
     target: &TargetFacts<R>,
     departed: impl Iterator<Item = &'a (&'a NamespacedName, &'a KnownFailure)>,
 ) -> Option<Note<R>> {
-    let release = target
-        .wanted
-        .release()
-        .filter(|_| !target.leaving && target.record().is_some())?;
+    let release = target.wanted.release().filter(|_| !target.leaving)?;
+    let noted = &target.record()?.peer_failures;
     let notes = departed.map(|(key, failure)| PeerFailure {
         input_digest: release.digest().to_owned(),
         cluster: (key.namespace.clone(), key.name.clone()),
         labels: failure.labels.clone(),
         message: failure.problem.message.clone(),
     });
-    Some(Note::PeerFailures(notes.collect()))
+    let notes: Vec<_> = notes.collect();
+    (!notes.is_empty() || !noted.is_empty()).then_some(Note::PeerFailures(notes))
 }
