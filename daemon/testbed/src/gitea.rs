@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::{Folder, Port, Process, Repository, Run, http};
+use crate::{Folder, Port, Process, Repository, Run, eventually, http};
 
 /// A running Gitea. It is killed when dropped.
 #[derive(Debug)]
@@ -92,6 +92,12 @@ LEVEL = Warn
             )
             .await;
         gitea.push(repository, "main");
+        // It works pushes off later, and an empty repository takes no pull request.
+        eventually("Gitea to notice the push", async || {
+            let about = gitea.call(Method::GET, "repos/team/shop", &Value::Null);
+            about.await["empty"] == false
+        })
+        .await;
         gitea
     }
 
