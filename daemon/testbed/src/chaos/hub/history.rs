@@ -118,16 +118,17 @@ impl History {
                 .any(|it| it.is_of_canary && it.release == release && it.passes && it.at < at)
     }
 
-    /// Whether a release had failed that the move leaves behind. A cluster is also taken back from
-    /// one that had yet to pass there when a later one failed.
+    /// Whether the release that the move leaves had failed, or one before it has since it came. A
+    /// cluster is also taken back from one that had yet to pass there when a later one failed.
     fn is_rollback(&self, [from, to]: &[Arrival; 2]) -> bool {
         let earlier = || self.verdicts.iter().filter(|it| it.at < to.at);
         let is_own = |it: &&Verdict| {
             it.release == from.release && it.is_of_canary == (from.cluster == CANARY)
         };
         let had_passed = earlier().filter(is_own).any(|it| it.passes);
-        let mut failed = earlier().filter(|it| !it.passes && !to.release.includes(it.release));
-        failed.any(|it| from.release.includes(it.release) || !had_passed)
+        let failed = earlier().filter(|it| !it.passes && !to.release.includes(it.release));
+        let mut bearing = failed.filter(|it| it.release == from.release || from.at < it.at);
+        bearing.any(|it| from.release.includes(it.release) || !had_passed)
     }
 
     fn repeats(&self) -> impl Iterator<Item = &JobRun> {
@@ -277,6 +278,7 @@ mod tests {
                 Arrive(CANARY, 1),
             ],
             &[Arrive(CANARY, 2), Rebuild(PROD), Arrive(CANARY, 1), Fail(2)],
+            &[Fail(2), Arrive(CANARY, 3), Arrive(CANARY, 1)],
         ] {
             assert!(matches!(judge(events)[..], [Violation::MovedBack(_)]));
         }
