@@ -8,6 +8,7 @@ use std::{
 use lockstep_release::BuiltRelease;
 use lockstep_render::yaml;
 use lockstep_sync::Object;
+use rayon::prelude::*;
 use serde_json::json;
 
 use super::{
@@ -61,6 +62,9 @@ enum Format {
     Json,
 }
 
+/// How many threads print YAML at most. Each holds an object as a tree, at ten times its size.
+const PRINTERS: usize = 4;
+
 /// The name that `helm template` gives a release.
 const NAME: &str = "release-name";
 
@@ -76,19 +80,19 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     let built = &release.objects;
     args.build.warn_of(built);
     let hooks = built.hooks.iter().map(|hook| &hook.object);
-    let objects = built.members.iter().chain(hooks).map(Object::to_json);
-    match args.output {
+    let objects: Vec<_> = built.members.iter().chain(hooks).collect();
+    output::print_data(&match args.output {
         Format::Yaml => {
-            let documents: Vec<_> = objects.map(|object| yaml::to_string(&object)).collect();
-            output::print(documents.join("---\n"))
+            let shares = objects.par_iter().with_min_len(objects.len() / PRINTERS);
+            let documents: Vec<_> = shares.map(|it| yaml::to_string(&it.to_json())).collect();
+            documents.join("---\n")
         }
         Format::Json => {
             let mut list = json!({"apiVersion": "v1", "kind": "List"});
-            list["items"] = objects.collect();
-            // JSON leaves DEL as it is, and the filter that strips colours would drop it.
-            output::print_line(format!("{list:#}").replace('\x7f', "\\u007f"))
+            list["items"] = objects.into_iter().map(Object::to_json).collect();
+            format!("{list:#}\n")
         }
-    }
+    })
 }
 
 async fn of_set(args: &Args, folder: &Path) -> Result<Arc<BuiltRelease>, Error> {

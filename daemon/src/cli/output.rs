@@ -19,9 +19,17 @@ pub fn print(text: impl Display) -> Result<(), Error> {
 
 /// Like [`print`], and says whether anyone still reads, for a command that would go on for ever.
 pub fn try_print(text: impl Display) -> Result<bool, Error> {
-    let mut stdout = anstream::stdout().lock();
+    write(anstream::stdout().lock(), &text.to_string())
+}
+
+/// Like [`print`] for YAML or JSON, which has no colours to drop.
+pub fn print_data(text: &str) -> Result<(), Error> {
+    write(io::stdout().lock(), text).map(drop)
+}
+
+fn write(mut stdout: impl Write, text: &str) -> Result<bool, Error> {
     match stdout
-        .write_all(text.to_string().as_bytes())
+        .write_all(text.as_bytes())
         .and_then(|()| stdout.flush())
     {
         Ok(()) => Ok(true),

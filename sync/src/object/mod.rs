@@ -68,23 +68,28 @@ pub struct InvalidObject {
 impl Object {
     /// Checks a manifest. `origin` says where it came from, such as `apps/web.yaml:12`.
     pub fn new(json: &Value, origin: impl Into<String>) -> Result<Self, InvalidObject> {
-        let origin = origin.into();
+        Self::from_owned(json.clone(), origin.into())
+    }
+
+    /// Like [`Self::new`], without a second tree in memory.
+    pub fn from_owned(mut json: Value, origin: String) -> Result<Self, InvalidObject> {
         let invalid = |problem| InvalidObject {
             origin: origin.clone(),
             problem,
         };
-        let (key, version) = identify(json).map_err(invalid)?;
+        let (key, version) = identify(&json).map_err(invalid)?;
         let directives = Directives::parse(&json["metadata"]["annotations"]).map_err(invalid)?;
-        let mut normal = json.clone();
-        normalise(&mut normal, &key.kind);
+        let text = serde_json::to_string(&json).expect("a value has a JSON form");
+        let is_unnamed = has_no_name(&json);
+        normalise(&mut json, &key.kind);
         Ok(Self(Arc::new(Parsed {
-            json: json.to_string().into(),
-            digest: ShortDigest::of_json(&normal),
-            properties: Properties::read(&normal, &key.kind),
+            json: text.into(),
+            digest: ShortDigest::of_json(&json),
+            properties: Properties::read(&json, &key.kind),
             directives,
             key,
             placed: OnceLock::new(),
-            is_unnamed: has_no_name(json),
+            is_unnamed,
             version,
             origin,
         })))

@@ -63,20 +63,19 @@ impl PreparedManifest {
         let names = [of_flux, variables::names_in(manifest)]
             .into_iter()
             .flatten();
+        let selection = Selection::of(&json, manifest.origin())?;
+        let fingerprint = reading.is_imported().then(|| Fingerprint::of(&json));
         let form = match names.reduce(|one, other| &one | &other) {
             Some(names) => Form::Template {
                 manifest: manifest.clone(),
                 names,
                 reading,
             },
-            None => Form::Fixed(role(&json, manifest, reading)?),
+            None => Form::Fixed(role(json, manifest, reading)?),
         };
         Ok(Self {
-            selection: Selection::of(&json, manifest.origin())?,
-            fingerprint: reading
-                .is_imported()
-                .then(|| Fingerprint::of(&json))
-                .flatten(),
+            selection,
+            fingerprint: fingerprint.flatten(),
             form,
             _memory: memory,
         })
@@ -122,7 +121,7 @@ impl PreparedManifest {
                     unset.extend(substitution::replace(&mut json, values).map_err(placed)?);
                 }
                 variables::replace_in_value(&mut json, values).map_err(placed)?;
-                let role = role(&json, manifest, *reading)?;
+                let role = role(json, manifest, *reading)?;
                 memory
                     .add(role.object().text().len() + BYTES_PER_OBJECT)
                     .map(|()| role)
@@ -131,7 +130,8 @@ impl PreparedManifest {
     }
 }
 
-fn role(json: &Value, manifest: &Manifest, reading: Reading) -> Result<Role, BuildError> {
-    let object = Object::new(json, manifest.origin().to_string())?;
-    Ok(Role::of(object, &json["metadata"]["annotations"], reading))
+fn role(json: Value, manifest: &Manifest, reading: Reading) -> Result<Role, BuildError> {
+    let annotations = json["metadata"]["annotations"].clone();
+    let object = Object::from_owned(json, manifest.origin().to_string())?;
+    Ok(Role::of(object, &annotations, reading))
 }
