@@ -33,6 +33,7 @@ fn the_usual_forms_are_understood() {
         "now - timestamp(status.since) > duration('1h30m')",
         "timestamp(status.since) + duration('90m') == timestamp('2020-01-01T12:30:00+01:00')",
         "timestamp(status.since).getHours('+01:00') == 11 && duration('2m').getSeconds() == 120",
+        "timestamp(status.since).getHours('Asia/Tokyo') == 19",
         "status.conditions.map(c, c.type)[0].startsWith('Sy')",
         "!has(status.nothing) && !has(data.key)",
         "status.?absent.orValue('none') == 'none' && optional.of(1).hasValue()",
