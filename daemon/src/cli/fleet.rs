@@ -34,7 +34,8 @@ impl Fleet {
         namespace: Option<&str>,
         source: &SourceArgs,
     ) -> Result<Self, Error> {
-        let specs = Specs::clone(ConfigFolder::load(folder)?.specs());
+        let config = ConfigFolder::load(folder).map_err(Error::bad_input)?;
+        let specs = Specs::clone(config.specs());
         let found = choose(
             &name.to_string(),
             namespace,

@@ -70,6 +70,16 @@ async fn bad_input_prints_no_object_and_names_its_place() {
 }
 
 #[tokio::test]
+async fn a_configuration_that_cannot_be_read_is_bad_input() {
+    let folder = Folder::create();
+    let output = build(&folder)
+        .args(["shop", "--config", "nowhere"])
+        .output()
+        .await;
+    assert_eq!(output.code, Some(2), "{}", output.stderr);
+}
+
+#[tokio::test]
 async fn flags_stand_for_the_cluster_and_the_keys() {
     let folder = Folder::create();
     let (key, encrypted) = encrypt(&config_map("login", "hunter2")).await;
