@@ -132,7 +132,7 @@ impl<'a> Field<'a> {
         if lines.len() == 1 && value["enum"].is_array() {
             lines.push(format!(
                 "One of {}.",
-                listed(items(&value["enum"]).map(text))
+                listed(items(&value["enum"]).filter_map(Value::as_str))
             ));
         }
         if value["type"] == "object" {
