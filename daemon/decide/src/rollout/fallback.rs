@@ -24,6 +24,9 @@ pub(super) struct Rollback<'a> {
     aliases: BTreeSet<&'a str>,
     /// The clusters that have had it since before it came to its first wave, as after a revert.
     spared: BTreeSet<&'a NamespacedName>,
+    /// The ids of the releases that any cluster has noted as rolled back. One that had gone on to the
+    /// next release by then has no such note.
+    noted: BTreeSet<&'a str>,
 }
 
 impl<'a> Rollback<'a> {
@@ -49,8 +52,11 @@ impl<'a> Rollback<'a> {
         let under_way = !(is_last && is_complete(waves));
         let stopped = (fleet.rejects(release) && !fleet.pinned)
             .then(|| Problem::new(Reason::Rejected, format!("release {release} was rejected")));
+        let records = fleet.targets.iter().filter_map(|target| target.record);
+        let rejections = records.flat_map(|record| &record.rejections);
         Self {
             release,
+            noted: rejections.map(|it| &*it.release).collect(),
             pinned: fleet.pinned,
             rejected: rolls_back
                 .then(|| reason_to_reject(release, waves, under_way, stopped.is_some()))
@@ -100,10 +106,12 @@ impl<'a> Rollback<'a> {
             let newly_rejected = rejection.is_some() && target.wants(past);
             !newly_rejected && !is_bad(past)
         };
-        // One that was replaced before its checks were over may have the very fault that they have found.
-        let candidates = || target.healthy().filter(is_candidate);
-        let proven = candidates().find(|past| target.is_checked && has_passed_checks(record, past));
-        let good = proven.or_else(|| candidates().next())?;
+        let doubts = |past: &&ReleaseRecord| {
+            // One that was replaced before its checks were over may have the very fault that they have found.
+            let is_unproven = target.is_checked && !has_passed_checks(record, past);
+            (self.noted.contains(&*past.release.id), is_unproven)
+        };
+        let good = target.healthy().filter(is_candidate).min_by_key(doubts)?;
         let is_due = match record.current() {
             Some(current) => {
                 let returning = current.applied_at.is_none()

@@ -171,7 +171,9 @@ fn a_failure_holds_later_waves_until_its_cluster_is_ready_or_the_release_is_anot
                 at(1000),
             );
             let record = Arc::make_mut(&mut fleet[0].state).record.as_mut().unwrap();
-            decision.targets[0].notes[0].write(Arc::make_mut(record), &ReleaseInfo::default());
+            for note in &decision.targets[0].notes {
+                note.write(Arc::make_mut(record), &ReleaseInfo::default());
+            }
             fleet.last_mut().unwrap().decision = decision.targets.pop().unwrap();
         }
         assert_eq!(goal(fleet.last().unwrap()), expected, "{story}");

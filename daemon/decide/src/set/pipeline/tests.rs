@@ -247,6 +247,21 @@ fn a_failed_release_is_rolled_back_although_the_next_needs_approval() {
 }
 
 #[test]
+fn a_rollback_passes_over_a_release_that_a_later_wave_has_rolled_back() {
+    let mut world = small(json!({"approval": "Manual"}));
+    world.flaws.insert("bad".into(), (1, 1.0));
+    world.flaws.insert("next".into(), (1, 1.0));
+    commit_each(&mut world, &["bad", "next"], 12);
+    for id in ["bad", "next"] {
+        world.edit(&json!({"approvals": [{"for": "wave/w1", "id": id}]}));
+        world.run(CALM);
+        world.restart();
+    }
+    world.run(CALM);
+    assert_eq!(world.running(), ["r0", "r0"]);
+}
+
+#[test]
 fn a_revert_that_fails_turns_back_no_cluster_that_it_has_not_changed() {
     let mut world = small(json!({"approval": "Manual"}));
     world.edit(&json!({"approvals": [{"for": "wave/w1", "id": "r1"}]}));
