@@ -114,7 +114,7 @@ impl PartialEq for Assignment {
 /// Stops or drops the placements whose addresses lead to one inventory.
 fn stop_duplicates(placements: &mut BTreeMap<NamespacedName, Placement>) {
     let addresses = placements.iter().filter_map(|(key, placement)| {
-        let address = placement.client.as_ref().ok()?.inventory_address();
+        let address = placement.client.as_ref().ok()?.cluster.inventory_address();
         Some((address, key, placement.leaving))
     });
     for (key, problem) in duplicates::find(addresses) {

@@ -69,6 +69,7 @@ struct Shared {
     claims: ClaimRegistry,
     turns: Turns,
     bounds: Bounds,
+    inventory_address: Arc<str>,
     monitor: OnceLock<AbortOnDropHandle<()>>,
 }
 
@@ -99,8 +100,10 @@ impl Cluster {
             observer,
             permit,
         } = options;
+        let inventory_address = format!("{endpoint} {inventory_namespace}").into();
         let client = Client::new(endpoint, observer, permit);
         Self(Arc::new(Shared {
+            inventory_address,
             discovery: Discovery::new(client.clone()),
             capabilities: LastCapabilities::default(),
             status_hints: StatusHints::new(client.clone(), namespaces.is_empty()),
@@ -115,6 +118,11 @@ impl Cluster {
             monitor: OnceLock::new(),
             client,
         }))
+    }
+
+    /// The server and the namespace that hold the inventories.
+    pub fn inventory_address(&self) -> &Arc<str> {
+        &self.0.inventory_address
     }
 
     /// Follows whether the cluster answers. The first call starts a task, so it needs a runtime.

@@ -18,7 +18,6 @@ pub(crate) struct ClusterClient {
     /// Tells the first targets which of them have no inventory to read.
     pub(crate) first_listing: FirstListing,
     settings: Arc<Settings>,
-    server: Arc<str>,
 }
 
 /// All that a client is made from. When any of it changes, a new one is made.
@@ -57,7 +56,6 @@ impl ClusterClient {
             metrics.clone(),
         );
         Ok(Self {
-            server: endpoint.to_string().into(),
             cluster: Cluster::new(ClusterOptions {
                 observer: Some(Arc::new(move |verb, code| metrics.api_request(verb, code))),
                 permit: permit.cloned(),
@@ -66,10 +64,5 @@ impl ClusterClient {
             first_listing: FirstListing::new(),
             settings: Arc::new(settings),
         })
-    }
-
-    /// The server and the namespace that hold the inventories.
-    pub(crate) fn inventory_address(&self) -> (&str, &str) {
-        (&self.server, &self.settings.inventory_namespace)
     }
 }

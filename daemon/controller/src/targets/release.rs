@@ -130,7 +130,12 @@ impl TargetReleaseBuilder {
     }
 
     pub(super) fn sealer(&self, cluster: &NamespacedName) -> Sealer {
-        Sealer::new(&self.0.key, &self.0.set, cluster)
+        let sealer = Sealer::new(&self.0.key, &self.0.set, cluster);
+        if cluster == self.cluster() {
+            sealer.at(self.client().inventory_address())
+        } else {
+            sealer
+        }
     }
 
     fn open(&self, holder: &NamespacedName, info: &ReleaseInfo) -> Result<Blueprint, BuildError> {

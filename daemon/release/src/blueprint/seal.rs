@@ -5,16 +5,25 @@
 //! (AES-256-GCM), bound to its set, cluster and release. One that does not open is never built.
 //!
 //! The format is `v1.` and then, in base64, a random nonce and the sealed JSON. A first byte
-//! before the JSON says whether it is deflated.
+//! before the JSON says whether it is deflated. After another dot may follow the cluster's name,
+//! sealed in the same way and bound to the inventory's address. It lets a cluster that was renamed,
+//! and no other, open what was sealed for its old name.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    sync::Arc,
+};
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
 use lockstep_api::NamespacedName;
 use lockstep_model::ReleaseInfo;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::json;
 
 use super::{Blueprint, format::StoredBlueprint, key::SealingKey};
 
@@ -29,7 +38,9 @@ const WORTH_DEFLATING: usize = 8192;
 #[derive(Debug, Clone)]
 pub struct Sealer {
     key: SealingKey,
-    target: [String; 2],
+    set: String,
+    cluster: String,
+    address: Option<Arc<str>>,
 }
 
 impl Sealer {
@@ -37,7 +48,18 @@ impl Sealer {
     pub fn new(key: &SealingKey, set: &NamespacedName, cluster: &NamespacedName) -> Self {
         Self {
             key: key.clone(),
-            target: [set.to_string(), cluster.to_string()],
+            set: set.to_string(),
+            cluster: cluster.to_string(),
+            address: None,
+        }
+    }
+
+    /// One whose blueprints outlast a new name of the cluster, while the inventory has this address.
+    #[must_use]
+    pub fn at(self, address: &Arc<str>) -> Self {
+        Self {
+            address: Some(Arc::clone(address)),
+            ..self
         }
     }
 
@@ -52,28 +74,40 @@ impl Sealer {
             .map(Into::into)
     }
 
+    /// Whether it opens by the cluster's present name, which is all that other clusters go by.
+    pub(crate) fn is_under_own_name(&self, release: &ReleaseInfo) -> bool {
+        let binding = self.binding(&self.cluster, release);
+        parts(release)
+            .is_some_and(|(sealed, _)| self.decrypt::<IgnoredAny>(sealed, binding).is_some())
+    }
+
     fn seal_json(&self, release: &ReleaseInfo, blueprint: &impl Serialize) -> String {
-        let mut data = pack(&serde_json::to_vec(blueprint).expect("a blueprint is JSON data"));
-        let nonce = self
-            .cipher()
-            .seal_in_place_append_tag(self.binding(release), &mut data);
-        let nonce = nonce.expect("a blueprint is far below the cipher's limit");
-        format!(
-            "{FORMAT}{}",
-            STANDARD.encode([&nonce.as_ref()[..], &data].concat())
-        )
+        let sealed = self.encrypt(blueprint, self.binding(&self.cluster, release));
+        match self.binding_of_name() {
+            Some(binding) => [FORMAT, &sealed, ".", &self.encrypt(&self.cluster, binding)].concat(),
+            None => [FORMAT, &sealed].concat(),
+        }
     }
 
     fn open_json<T: DeserializeOwned>(&self, release: &ReleaseInfo) -> Option<T> {
-        let mut bytes = STANDARD
-            .decode(release.sealed_blueprint.as_ref()?.strip_prefix(FORMAT)?)
-            .ok()?;
+        let (sealed, name) = parts(release)?;
+        let open_as = |cluster: &str| self.decrypt(sealed, self.binding(cluster, release));
+        open_as(&self.cluster)
+            .or_else(|| open_as(&self.decrypt::<String>(name?, self.binding_of_name()?)?))
+    }
+
+    fn encrypt(&self, value: &impl Serialize, binding: Aad<String>) -> String {
+        let mut data = pack(&serde_json::to_vec(value).expect("a blueprint is JSON data"));
+        let nonce = self.cipher().seal_in_place_append_tag(binding, &mut data);
+        let nonce = nonce.expect("a blueprint is far below the cipher's limit");
+        STANDARD.encode([&nonce.as_ref()[..], &data].concat())
+    }
+
+    fn decrypt<T: DeserializeOwned>(&self, sealed: &str, binding: Aad<String>) -> Option<T> {
+        let mut bytes = STANDARD.decode(sealed).ok()?;
         let (nonce, data) = bytes.split_first_chunk_mut::<NONCE_LEN>()?;
         let nonce = Nonce::assume_unique_for_key(*nonce);
-        let packed = self
-            .cipher()
-            .open_in_place(nonce, self.binding(release), data)
-            .ok()?;
+        let packed = self.cipher().open_in_place(nonce, binding, data).ok()?;
         match packed.split_first()? {
             (&PLAIN, json) => serde_json::from_slice(json).ok(),
             (&DEFLATED, data) => {
@@ -87,15 +121,26 @@ impl Sealer {
         RandomizedNonceKey::new(&AES_256_GCM, &self.key.0).expect("the key has 256 bits")
     }
 
-    fn binding(&self, release: &ReleaseInfo) -> Aad<String> {
-        let [set, cluster] = &self.target;
-        let names = [set, cluster, &release.id, &release.input_digest].map(String::clone);
+    fn binding(&self, cluster: &str, release: &ReleaseInfo) -> Aad<String> {
+        let names = [&self.set, cluster, &release.id, &release.input_digest].map(str::to_owned);
         // With the order, no cluster can pass an old release off as a new one to a later wave.
         let parts = names
             .into_iter()
             .chain(release.order.map(|it| it.to_string()));
         Aad::from(parts.collect::<serde_json::Value>().to_string())
     }
+
+    fn binding_of_name(&self) -> Option<Aad<String>> {
+        let parts = json!([self.set, self.address.as_deref()?]);
+        Some(Aad::from(parts.to_string()))
+    }
+}
+
+/// The sealed blueprint, and the sealed name of its cluster.
+fn parts(release: &ReleaseInfo) -> Option<(&str, Option<&str>)> {
+    let text = release.sealed_blueprint.as_ref()?.strip_prefix(FORMAT)?;
+    let mut parts = text.splitn(2, '.');
+    Some((parts.next()?, parts.next()))
 }
 
 fn pack(json: &[u8]) -> Vec<u8> {
@@ -159,6 +204,25 @@ mod tests {
             let mut edited = release.clone();
             edit(&mut edited);
             assert_eq!(home.open_json::<String>(&edited), None);
+        }
+    }
+
+    #[test]
+    fn a_renamed_cluster_opens_its_blueprints_only_at_the_same_address() {
+        let key = SealingKey::generate();
+        let at = |set, cluster, address: &str| sealer(&key, set, cluster).at(&address.into());
+        let mut release = ReleaseInfo::default();
+        release.sealed_blueprint = Some(at("shop", "eu", "here").seal_json(&release, &1));
+        for (opener, opens, is_own) in [
+            (sealer(&key, "shop", "eu"), true, true),
+            (at("shop", "eu", "there"), true, true),
+            (at("shop", "europe", "here"), true, false),
+            (at("shop", "europe", "there"), false, false),
+            (at("mail", "europe", "here"), false, false),
+            (sealer(&key, "shop", "europe"), false, false),
+        ] {
+            assert_eq!(opener.open_json(&release), opens.then_some(1), "{opener:?}");
+            assert_eq!(opener.is_under_own_name(&release), is_own, "{opener:?}");
         }
     }
 

@@ -22,7 +22,7 @@ impl Deployer {
         let unopened = fallback.filter(|_| self.last_healthy_blueprint().is_none());
         let unopened = unopened.map(|release| {
             let why = match release.sealed_blueprint {
-                Some(_) => "it was sealed with another key, or for another name of the cluster",
+                Some(_) => "it was sealed with another key, or for another cluster",
                 None => "its spec did not fit into the inventory, or it came from the command line",
             };
             format!("no rollback can return to release {}: {why}", release.id)
@@ -74,14 +74,14 @@ impl Deployer {
         Err(Error::new(Reason::InventoryLost, message))
     }
 
-    /// Seals the blueprint of the current release again, if this daemon cannot open it.
+    /// Seals the blueprint of the current release again, after a new key or a new name of the cluster.
     pub(super) async fn reseal(&mut self, release: &TargetRelease) {
         let current = self.target.record().current().map(|it| &it.release);
         let current = current.filter(|it| it.input_digest == release.digest());
         let Some((current, sealer)) = current.zip(self.sealer.as_ref()) else {
             return;
         };
-        if sealer.open(current).is_none() {
+        if !sealer.is_under_own_name(current) {
             let blueprint = sealer.seal(current, &release.built.blueprint);
             let reseal = |record: &mut Record| {
                 if record.is_current(release.digest()) {

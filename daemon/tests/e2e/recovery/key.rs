@@ -1,11 +1,35 @@
-//! A new key, or a new name of the cluster: with either, no stored blueprint opens.
+//! A new key, or a new name of the cluster: stored blueprints are bound to both.
 
 use std::fs;
 
 use serde_json::json;
 
-use super::{commit_release, kubelets, roll_back, rolling_back};
+use super::{commit_release, kubelets, roll_back, rolling_back, wait_for_states};
 use crate::harness::Fleet;
+
+fn rename(fleet: &mut Fleet) {
+    fleet.config.remove("cluster-spoke-0.yaml");
+    fleet.spokes[0].name = "renamed".into();
+    fleet.write_cluster(&fleet.spokes[0], &json!({}));
+}
+
+#[tokio::test]
+async fn a_renamed_cluster_returns_to_a_release_from_under_its_old_name() {
+    let mut fleet = Fleet::shared(1).await;
+    let _kubelets = kubelets(&fleet);
+    fleet.write_set("shop", &rolling_back(&[]));
+    let good = commit_release(&fleet, "good");
+    let mut daemon = fleet.start().await;
+    daemon.wait_until_ready("shop", &good).await;
+    daemon.terminate().await;
+
+    rename(&mut fleet);
+    let bad = commit_release(&fleet, "crash");
+    daemon.restart().await;
+
+    wait_for_states(&daemon, "shop", &bad, &["Failed RolledBack"]).await;
+    fleet.wait_for_value(0, "app", "good").await;
+}
 
 #[tokio::test]
 async fn the_running_release_is_sealed_again_so_that_a_rollback_finds_it() {
@@ -21,9 +45,7 @@ async fn the_running_release_is_sealed_again_so_that_a_rollback_finds_it() {
         if loses_key {
             fs::remove_dir_all(daemon.home().join(".local")).unwrap();
         } else {
-            fleet.config.remove("cluster-spoke-0.yaml");
-            fleet.spokes[0].name = "renamed".into();
-            fleet.write_cluster(&fleet.spokes[0], &json!({}));
+            rename(&mut fleet);
         }
         daemon.restart().await;
 
