@@ -175,6 +175,19 @@ impl Record {
             .find(|run| run.plan == name && trigger.started(run))
     }
 
+    /// Whether a plan has begun that goes before another release than the current one.
+    pub fn has_prepared_another(&self) -> bool {
+        let Some(current) = self.current() else {
+            return false;
+        };
+        self.plan_runs.iter().any(|run| {
+            run.trigger.split_once('@').is_some_and(|(digest, _)| {
+                digest != current.release.input_digest
+                    && PlanTrigger::of_release(digest, self).started(run)
+            })
+        })
+    }
+
     /// Notes an object that a hook has created, in place of any earlier one of its name.
     pub fn note_hook_object(&mut self, object: &HookObject) {
         self.hook_objects.retain(|old| old.key != object.key);

@@ -59,7 +59,7 @@ impl<R: Release> Situation<'_, '_, R> {
                 .map(|it| it.placed())
                 .filter(is_open)
                 .collect();
-            let running = wave.running().map(|(it, _)| &it.release.id);
+            let running = wave.unfinished().map(|(it, _)| &it.release.id);
             let interrupted = offered.iter().find(|it| Some(&it.id) == running).cloned();
             (offered, interrupted)
         } else {

@@ -132,10 +132,23 @@ impl<'a, R: Release> WaveHistory<'a, R> {
             })
     }
 
+    /// Like [`Self::running`], unless the plans of the next release have begun. Going back to finish
+    /// that one would cut them short, and their Jobs would run twice.
+    pub(super) fn unfinished(&self) -> Option<(&'a ReleaseRecord, &'a TargetFacts<R>)> {
+        let (running, target) = self.running()?;
+        let mut records = self.targets.iter().filter_map(|(_, it)| it.record());
+        let has_left = records.any(|it| {
+            it.current()
+                .is_some_and(|it| it.release.id == running.release.id)
+                && it.has_prepared_another()
+        });
+        (!has_left).then_some((running, target))
+    }
+
     /// The release that it was in the middle of when the daemon stopped, if that may be one. A
     /// release that a cluster has gone back to is not on its way anywhere.
     pub(super) fn interrupted(&self) -> Option<Placed> {
-        let (running, target) = self.running()?;
+        let (running, target) = self.unfinished()?;
         let mut past = target.record()?.releases.iter();
         let is_return = past.any(|it| it.order() > running.order());
         let is_read = self.targets.iter().all(|(_, it)| it.has_reported());
