@@ -6,8 +6,8 @@
 //!
 //! The format is `v1.` and then, in base64, a random nonce and the sealed JSON. A first byte
 //! before the JSON says whether it is deflated. After another dot may follow the cluster's name,
-//! sealed in the same way and bound to the inventory's address. It lets a cluster that was renamed,
-//! and no other, open what was sealed for its old name.
+//! sealed in the same way and bound to that text and the inventory's address. It lets a cluster that
+//! was renamed, and no other, open what was sealed for its old name.
 
 use std::{
     io::{self, Write},
@@ -83,7 +83,7 @@ impl Sealer {
 
     fn seal_json(&self, release: &ReleaseInfo, blueprint: &impl Serialize) -> String {
         let sealed = self.encrypt(blueprint, self.binding(&self.cluster, release));
-        match self.binding_of_name() {
+        match self.binding_of_name(&sealed) {
             Some(binding) => [FORMAT, &sealed, ".", &self.encrypt(&self.cluster, binding)].concat(),
             None => [FORMAT, &sealed].concat(),
         }
@@ -93,7 +93,7 @@ impl Sealer {
         let (sealed, name) = parts(release)?;
         let open_as = |cluster: &str| self.decrypt(sealed, self.binding(cluster, release));
         open_as(&self.cluster)
-            .or_else(|| open_as(&self.decrypt::<String>(name?, self.binding_of_name()?)?))
+            .or_else(|| open_as(&self.decrypt::<String>(name?, self.binding_of_name(sealed)?)?))
     }
 
     fn encrypt(&self, value: &impl Serialize, binding: Aad<String>) -> String {
@@ -130,8 +130,8 @@ impl Sealer {
         Aad::from(parts.collect::<serde_json::Value>().to_string())
     }
 
-    fn binding_of_name(&self) -> Option<Aad<String>> {
-        let parts = json!([self.set, self.address.as_deref()?]);
+    fn binding_of_name(&self, sealed: &str) -> Option<Aad<String>> {
+        let parts = json!([self.set, self.address.as_deref()?, sealed]);
         Some(Aad::from(parts.to_string()))
     }
 }
@@ -224,6 +224,23 @@ mod tests {
             assert_eq!(opener.open_json(&release), opens.then_some(1), "{opener:?}");
             assert_eq!(opener.is_under_own_name(&release), is_own, "{opener:?}");
         }
+    }
+
+    #[test]
+    fn a_stored_name_opens_its_own_blueprint_and_no_other() {
+        const STORED: &str = "v1.AQEBAQEBAQEBAQEBdtAfwCgFipBZqbh2nenyBhMV.AgICAgICAgICAgICGpaNYj2KwEtuf+PCwCF6WROHSsUQgu6vGo66opY=";
+        let key = SealingKey([7; 32]);
+        let renamed = sealer(&key, "shop", "europe").at(&"here".into());
+        let mut release = ReleaseInfo {
+            sealed_blueprint: Some(STORED.into()),
+            ..ReleaseInfo::default()
+        };
+        assert_eq!(renamed.open_json(&release), Some(1));
+
+        let other = sealer(&key, "shop", "eu").seal_json(&release, &2);
+        let (_, name) = STORED.rsplit_once('.').unwrap();
+        release.sealed_blueprint = Some(format!("{other}.{name}"));
+        assert_eq!(renamed.open_json::<i32>(&release), None);
     }
 
     #[test]
