@@ -83,7 +83,9 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     let objects: Vec<_> = built.members.iter().chain(hooks).collect();
     output::print_data(&match args.output {
         Format::Yaml => {
-            let shares = objects.par_iter().with_min_len(objects.len() / PRINTERS);
+            let shares = objects
+                .par_iter()
+                .with_min_len(objects.len().div_ceil(PRINTERS));
             let documents: Vec<_> = shares.map(|it| yaml::to_string(&it.to_json())).collect();
             documents.join("---\n")
         }

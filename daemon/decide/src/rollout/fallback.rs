@@ -1,8 +1,8 @@
 //! When a release is given up, and what a target runs that must not have the wanted one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use lockstep_api::{NamespacedName, Problem, Reason, listed};
+use lockstep_api::{NamespacedName, Problem, Reason, Rollout, listed};
 use lockstep_model::{CheckState, Record, Rejection, ReleaseRecord, Survivors};
 
 use super::{
@@ -24,9 +24,10 @@ pub(super) struct Rollback<'a> {
     aliases: BTreeSet<&'a str>,
     /// The clusters that have had it since before it came to its first wave, as after a revert.
     spared: BTreeSet<&'a NamespacedName>,
-    /// The ids of the releases that any cluster has noted as rolled back. One that had gone on to the
-    /// next release by then has no such note.
-    noted: BTreeSet<&'a str>,
+    rollout: &'a Rollout,
+    /// The ids of the releases that clusters were taken back from, each with the last wave in which one
+    /// was. An earlier wave that had gone on to the next release by then has no note of it.
+    taken_back: BTreeMap<&'a str, usize>,
 }
 
 impl<'a> Rollback<'a> {
@@ -52,11 +53,10 @@ impl<'a> Rollback<'a> {
         let under_way = !(is_last && is_complete(waves));
         let stopped = (fleet.rejects(release) && !fleet.pinned)
             .then(|| Problem::new(Reason::Rejected, format!("release {release} was rejected")));
-        let records = fleet.targets.iter().filter_map(|target| target.record);
-        let rejections = records.flat_map(|record| &record.rejections);
         Self {
             release,
-            noted: rejections.map(|it| &*it.release).collect(),
+            rollout: fleet.rollout,
+            taken_back: taken_back(fleet),
             pinned: fleet.pinned,
             rejected: rolls_back
                 .then(|| reason_to_reject(release, waves, under_way, stopped.is_some()))
@@ -107,9 +107,13 @@ impl<'a> Rollback<'a> {
             !newly_rejected && !is_bad(past)
         };
         let doubts = |past: &&ReleaseRecord| {
+            let last_wave = self.taken_back.get(&*past.release.id);
+            let failed_later =
+                last_wave.is_some_and(|it| *it > self.rollout.wave_of(target.labels));
             // One that was replaced before its checks were over may have the very fault that they have found.
             let is_unproven = target.is_checked && !has_passed_checks(record, past);
-            (self.noted.contains(&*past.release.id), is_unproven)
+            // After a restart, a return goes on although the inventory that had decided it is not read yet.
+            (failed_later, !has_returned_to(record, past), is_unproven)
         };
         let good = target.healthy().filter(is_candidate).min_by_key(doubts)?;
         let is_due = match record.current() {
@@ -180,6 +184,24 @@ impl<'a> Rollback<'a> {
             })
         })
     }
+}
+
+fn taken_back<'a>(fleet: &RolloutInput<'a>) -> BTreeMap<&'a str, usize> {
+    let mut last_waves = BTreeMap::new();
+    for target in &fleet.targets {
+        let rejections = target.record.into_iter().flat_map(|it| &it.rejections);
+        for rejection in rejections.filter(|it| !it.input_digest.is_empty()) {
+            let last = last_waves.entry(&*rejection.release).or_default();
+            *last = fleet.rollout.wave_of(target.labels).max(*last);
+        }
+    }
+    last_waves
+}
+
+/// Whether the release of `past` is the current one, and not for the first time.
+fn has_returned_to(record: &Record, past: &ReleaseRecord) -> bool {
+    let is_same = |it: &ReleaseRecord| it.release.input_digest == past.release.input_digest;
+    matches!(&*record.releases, [current, earlier @ ..] if is_same(current) && earlier.iter().any(is_same))
 }
 
 /// Whether the release of `past` has passed its checks here, then or at another time.

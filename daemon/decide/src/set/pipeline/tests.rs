@@ -270,6 +270,11 @@ fn a_revert_that_fails_turns_back_no_cluster_that_it_has_not_changed() {
     world.edit(&json!({"rejectedReleases": ["r1"]}));
     world.run(CALM);
     assert_eq!(world.running(), ["r2", "r1"]);
+
+    world.flaws.insert("r3".into(), (1, 1.0));
+    world.edit(&json!({"rejectedReleases": [], "approvals": [{"for": "wave/w1", "id": "r3"}]}));
+    commit_each(&mut world, &["r3"], CALM);
+    assert_eq!(world.running(), ["r2", "r1"]);
 }
 
 #[test]
@@ -314,4 +319,18 @@ fn after_a_restart_every_release_that_waits_is_listed() {
         phases(&world).iter().map(|it| it.0).collect::<Vec<_>>(),
         ["r3", "r2", "r1"]
     );
+}
+
+#[test]
+fn after_a_restart_a_wave_finishes_its_release_unless_a_plan_of_the_next_has_begun() {
+    for (prepared, arrivals) in [("r1", &["r1", "r2"][..]), ("r2", &["r2"])] {
+        let mut world = small(json!({}));
+        commit_each(&mut world, &["r1"], 5);
+        assert_eq!(world.running(), ["r1", "r0"]);
+        world.commit("r2");
+        world.prepare(prepared);
+        world.restart();
+        world.run(CALM);
+        assert_eq!(world.arrivals[1], arrivals);
+    }
 }

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use lockstep_api::{Problem, Reason, ReleaseHealth, ReleaseSummary, RolloutView, RootSyncSet};
 use lockstep_model::{
-    Record, ReleaseInfo,
+    PlanTrigger, Record, ReleaseInfo,
     ReleaseOutcome::{self, Applied, Applying, Failed, Healthy},
 };
 use serde_json::{Value, json};
@@ -181,6 +181,12 @@ impl World {
         self.daemon.seen_at = at(self.now);
     }
 
+    /// Has the first cluster note a plan that goes before the release `id`.
+    pub(super) fn prepare(&mut self, id: &str) {
+        let record = &mut self.spokes[0].record;
+        record.note_run(&PlanTrigger::of_release(id, record).begin("migrate", at(self.now)));
+    }
+
     pub(super) fn restart(&mut self) {
         self.daemon = Daemon::new(self.now);
         for spoke in &mut self.spokes {
@@ -349,8 +355,10 @@ impl World {
         let at = format!("at {}, {id} came to wave {}", self.now, spoke.wave);
         let unpassed = (0..spoke.wave).find(|wave| !self.passed.contains(&(id.clone(), *wave)));
         assert_eq!(unpassed, None, "{at}, before it had passed");
+        // A note without a digest is of a release that failed elsewhere, which this cluster may have run before.
+        let mut rejections = spoke.record.rejections.iter();
         assert!(
-            spoke.record.rejections.iter().all(|it| it.release != *id),
+            rejections.all(|it| it.release != *id || is_return && it.input_digest.is_empty()),
             "{at} after its rollback"
         );
         if !is_return {
