@@ -5,9 +5,9 @@
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-/// Few arenas, no huge pages, and free pages given back soon: the daemon's memory should follow its
-/// work, and not the size of its node. They are here because `cargo install --git` would not read
-/// them from `.cargo/config.toml`.
+/// One arena, small caches for threads, no huge pages, and free pages given back soon: the daemon's
+/// memory should follow its work, and not the size of its node. They are here because
+/// `cargo install --git` would not read them from `.cargo/config.toml`.
 #[cfg(target_os = "linux")]
 #[expect(
     unsafe_code,
@@ -15,7 +15,8 @@ static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 )]
 #[unsafe(export_name = "malloc_conf")]
 #[used]
-static ALLOCATOR_SETTINGS: &u8 = &c"narenas:2,dirty_decay_ms:1000,thp:never".to_bytes_with_nul()[0];
+static ALLOCATOR_SETTINGS: &u8 =
+    &c"narenas:1,tcache_max:4096,dirty_decay_ms:1000,thp:never".to_bytes_with_nul()[0];
 
 fn main() -> std::process::ExitCode {
     lockstep::cli::main()
