@@ -11,7 +11,16 @@ pub fn to_string(value: &impl Serialize) -> String {
         // A long value stays on one line, where a diff and a search can find it.
         folded_wrap_chars: usize::MAX,
     };
-    serde_saphyr::to_string_with_options(value, options).expect("JSON-like data has a YAML form")
+    let text = serde_saphyr::to_string_with_options(value, options);
+    let text = text.expect("JSON-like data has a YAML form");
+    // kubectl takes any line that begins so for the end of a document, a key's too.
+    if text.starts_with("---") || text.contains("\n---") {
+        return text
+            .split_inclusive('\n')
+            .flat_map(|line| [" ", line])
+            .collect();
+    }
+    text
 }
 
 /// Like [`to_string`], with the comments of scalars.
@@ -54,6 +63,24 @@ impl Serialize for View<'_> {
             (NodeValue::Mapping(entries), _) => {
                 serializer.collect_map(entries.iter().map(|(key, node)| (key, view(node))))
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::yaml::{self, Dialect, Node};
+
+    #[test]
+    fn a_key_that_begins_like_a_separator_is_read_back() {
+        for value in [
+            json!({"---#a": null, "b": "one\n\n two\n"}),
+            json!({"+": 1, "---b": 2}),
+        ] {
+            let read = yaml::parse(yaml::to_string(&value).as_bytes(), Dialect::Kubectl).unwrap();
+            assert_eq!(Vec::from_iter(read.iter().map(Node::to_json)), [value]);
         }
     }
 }
