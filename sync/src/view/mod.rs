@@ -143,17 +143,13 @@ impl View {
     }
 
     fn keep(&mut self, resource: Arc<Resource>, namespace: Option<String>, watch: Subscription) {
-        match self
-            .watches
-            .iter_mut()
-            .find(|(known, _)| *known == resource)
-        {
-            Some((_, by_namespace)) => drop(by_namespace.insert(namespace, watch)),
-            None => {
-                self.watches.reserve_exact(1);
-                let by_namespace = HashMap::from_iter([(namespace, watch)]);
-                self.watches.push((resource, by_namespace));
-            }
+        let mut watches = self.watches.iter_mut();
+        if let Some((_, by_namespace)) = watches.find(|(known, _)| *known == resource) {
+            by_namespace.insert(namespace, watch);
+        } else {
+            self.watches.reserve_exact(1);
+            let by_namespace = HashMap::from_iter([(namespace, watch)]);
+            self.watches.push((resource, by_namespace));
         }
     }
 

@@ -130,7 +130,7 @@ pub(super) fn notes_for<'a, R: Release>(
     departed: impl Iterator<Item = &'a (&'a NamespacedName, &'a KnownFailure)>,
 ) -> Option<Note<R>> {
     let release = target.wanted.release().filter(|_| !target.leaving)?;
-    let noted = &target.record()?.peer_failures;
+    let stored = &target.record()?.peer_failures;
     let notes = departed.map(|(key, failure)| PeerFailure {
         input_digest: release.digest().to_owned(),
         cluster: (key.namespace.clone(), key.name.clone()),
@@ -138,5 +138,5 @@ pub(super) fn notes_for<'a, R: Release>(
         message: failure.problem.message.clone(),
     });
     let notes: Vec<_> = notes.collect();
-    (!notes.is_empty() || !noted.is_empty()).then_some(Note::PeerFailures(notes))
+    (!notes.is_empty() || !stored.is_empty()).then_some(Note::PeerFailures(notes))
 }
