@@ -80,7 +80,7 @@ mod tests {
             json!({"+": 1, "---b": 2}),
         ] {
             let read = yaml::parse(yaml::to_string(&value).as_bytes(), Dialect::Kubectl).unwrap();
-            assert_eq!(Vec::from_iter(read.iter().map(Node::to_json)), [value]);
+            assert_eq!(read.iter().map(Node::to_json).collect::<Vec<_>>(), [value]);
         }
     }
 }
