@@ -2,10 +2,22 @@
 
 use std::fs;
 
+use lockstep_testbed::{Daemon, Kubelet};
 use serde_json::json;
 
 use super::{commit_release, kubelets, roll_back, rolling_back, wait_for_states};
 use crate::harness::Fleet;
+
+async fn stopped_after_a_good_release() -> (Fleet, Vec<Kubelet>, Daemon) {
+    let fleet = Fleet::shared(1).await;
+    let kubelets = kubelets(&fleet);
+    fleet.write_set("shop", &rolling_back(&[]));
+    let good = commit_release(&fleet, "good");
+    let daemon = fleet.start().await;
+    daemon.wait_until_ready("shop", &good).await;
+    daemon.terminate().await;
+    (fleet, kubelets, daemon)
+}
 
 fn rename(fleet: &mut Fleet) {
     fleet.config.remove("cluster-spoke-0.yaml");
@@ -15,13 +27,7 @@ fn rename(fleet: &mut Fleet) {
 
 #[tokio::test]
 async fn a_renamed_cluster_returns_to_a_release_from_under_its_old_name() {
-    let mut fleet = Fleet::shared(1).await;
-    let _kubelets = kubelets(&fleet);
-    fleet.write_set("shop", &rolling_back(&[]));
-    let good = commit_release(&fleet, "good");
-    let mut daemon = fleet.start().await;
-    daemon.wait_until_ready("shop", &good).await;
-    daemon.terminate().await;
+    let (mut fleet, _kubelets, mut daemon) = stopped_after_a_good_release().await;
 
     rename(&mut fleet);
     let bad = commit_release(&fleet, "crash");
@@ -34,13 +40,7 @@ async fn a_renamed_cluster_returns_to_a_release_from_under_its_old_name() {
 #[tokio::test]
 async fn the_running_release_is_sealed_again_so_that_a_rollback_finds_it() {
     for loses_key in [true, false] {
-        let mut fleet = Fleet::shared(1).await;
-        let _kubelets = kubelets(&fleet);
-        fleet.write_set("shop", &rolling_back(&[]));
-        let good = commit_release(&fleet, "good");
-        let mut daemon = fleet.start().await;
-        daemon.wait_until_ready("shop", &good).await;
-        daemon.terminate().await;
+        let (mut fleet, _kubelets, mut daemon) = stopped_after_a_good_release().await;
 
         if loses_key {
             fs::remove_dir_all(daemon.home().join(".local")).unwrap();
