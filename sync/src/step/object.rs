@@ -28,6 +28,8 @@ use crate::{
 
 /// Names the step and the run that created an object, so that a resumed run does not create it again.
 const STEP: &str = "lockstep.dev/plan-run";
+/// Keeps a hook until Argo CD has seen it end. Argo CD sometimes forgets it, and nobody else takes it off.
+const ARGO_HOOK_FINALIZER: &str = "argocd.argoproj.io/hook-finalizer";
 /// Between two reads of an object that cannot be watched.
 const PAUSE: Duration = Duration::from_secs(1);
 
@@ -333,19 +335,38 @@ impl<'a> StepObject<'a> {
     pub(super) async fn remove(&self, live: Value) -> Result<()> {
         self.refuse_if_paused("delete")?;
         let uid = live["metadata"]["uid"].clone();
-        match self
-            .client()
-            .send(&Request::delete(self.path(), &json!({"uid": uid})))
-            .await
-        {
-            Err(error) if !error.is_object_missing() => return Err(self.failure("delete", &error)),
-            _ => (self.step.on_wait)(format!("{}: it is being deleted", self.placed.key).into()),
+        let deletion = Request::delete(self.path(), &json!({"uid": uid}));
+        for request in self.release_from_argo(&live).into_iter().chain([deletion]) {
+            if let Err(error) = self.client().send(&request).await
+                && !error.is_object_missing()
+            {
+                return Err(self.failure("delete", &error));
+            }
         }
         self.follow(Some(live), |live| {
-            live.is_none_or(|live| live["metadata"]["uid"] != uid)
-                .then_some(Ok(()))
+            let Some(live) = live.filter(|live| live["metadata"]["uid"] == uid) else {
+                return Some(Ok(()));
+            };
+            let what = match finalizers(live).collect::<Vec<_>>().join(", ") {
+                names if names.is_empty() => "it is being deleted".to_owned(),
+                names => format!("its deletion waits for the finalizers {names}"),
+            };
+            (self.step.on_wait)(format!("{}: {what}", self.placed.key).into());
+            None
         })
         .await
+    }
+
+    /// The request that takes Argo CD's finalizer off, if `live` has it.
+    fn release_from_argo(&self, live: &Value) -> Option<Request> {
+        finalizers(live).find(|it| *it == ARGO_HOOK_FINALIZER)?;
+        let others = finalizers(live).filter(|it| *it != ARGO_HOOK_FINALIZER);
+        let metadata = json!({
+            "resourceVersion": live["metadata"]["resourceVersion"],
+            "finalizers": others.collect::<Vec<_>>(),
+        });
+        let patch = json!({"metadata": metadata});
+        Some(Request::merge_patch(self.path(), &patch))
     }
 
     /// Calls `verdict` with each state of the object from `live` on, until it returns a result.
@@ -394,4 +415,9 @@ impl<'a> StepObject<'a> {
             }
         }
     }
+}
+
+fn finalizers(live: &Value) -> impl Iterator<Item = &str> {
+    let listed = live["metadata"]["finalizers"].as_array();
+    listed.into_iter().flatten().filter_map(Value::as_str)
 }

@@ -70,6 +70,30 @@ async fn a_hook_in_the_middle_holds_later_waves_and_runs_once_across_a_restart()
 }
 
 #[tokio::test]
+async fn a_finalizer_that_argo_cd_has_left_on_a_hook_is_taken_off_and_no_other() {
+    const OTHER: &str = "example.com/audit";
+    let fleet = Fleet::shared(1).await;
+    let (cluster, namespace) = (&fleet.spokes[0].cluster, &fleet.namespace);
+    let _kubelet = cluster.kubelet(namespace);
+    let with = |names: &[&str]| json!({"metadata": {"finalizers": names}});
+    let hook = marked(job(&fleet, "migrate", "ok"), Some("Sync"), 1, None);
+    let left = manifest::merged(hook, &with(&["argocd.argoproj.io/hook-finalizer", OTHER]));
+    let old = cluster.apply(&left).await;
+
+    let revision = commit(&fleet, "1", "ok");
+    fleet.write_set("shop", &json!({}));
+    let daemon = fleet.start().await;
+    let is_deleted = |it: &Value| it["metadata"]["deletionTimestamp"].is_string();
+    let deleted = cluster.wait_for("Job", namespace, "migrate", is_deleted);
+    assert_eq!(deleted.await["metadata"]["finalizers"], json!([OTHER]));
+
+    cluster.patch("Job", namespace, "migrate", &with(&[])).await;
+    daemon.wait_until_ready("shop", &revision).await;
+    let new = fleet.uid("Job", "migrate").await.unwrap();
+    assert_ne!(new, old["metadata"]["uid"]);
+}
+
+#[tokio::test]
 async fn a_wave_waits_for_the_health_of_those_before_it() {
     let fleet = Fleet::shared(1).await;
     let objects = [
