@@ -14,7 +14,7 @@ use serde_json::Value;
 pub(crate) fn marks(objects: &[Object], secrets: &Secrets) -> Arc<[String]> {
     let mut marks = BTreeSet::new();
     for object in objects {
-        if object.key().kind.as_pair() != ("", "Secret") && secrets.may_be_in(object.text()) {
+        if secrets.may_be_in(object.text()) && object.key().kind.as_pair() != ("", "Secret") {
             collect(&object.to_json(), secrets, &mut marks);
         }
     }

@@ -49,7 +49,7 @@ pub use crate::{
     signature::{Signer, TrustedKeys},
     snapshot::{Commit, CommitLog, Revision, Snapshot},
     tag_pattern::TagPattern,
-    tree::{ContentId, Entry, Tree, TreeError},
+    tree::{ContentId, Entry, Tree, TreeError, TreeId},
     version::{SkipReason, SkippedVersion, TagRange, UpgradePolicy},
 };
 pub use lockstep_version::VersionRange;

@@ -1,6 +1,11 @@
 //! What the steps of one build share: the trees, the keys, and the record of what went in.
 
-use std::{cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    rc::Rc,
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -35,6 +40,8 @@ pub(crate) struct Context<'a> {
     pub(crate) secrets: RefCell<Secrets>,
     pub(crate) warnings: RefCell<Vec<String>>,
     pub(crate) charts: RefCell<Vec<RenderedChart>>,
+    /// Whether the objects are just those of its plain files, one after the other.
+    pub(crate) is_plain: Cell<bool>,
 }
 
 impl<'a> Context<'a> {
@@ -52,6 +59,7 @@ impl<'a> Context<'a> {
             secrets: RefCell::default(),
             warnings: RefCell::default(),
             charts: RefCell::default(),
+            is_plain: Cell::new(true),
         };
         context.depend_on(spec);
         context

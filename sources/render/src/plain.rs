@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, sync::Arc};
 
-use ahash::{HashMap, HashMapExt as _};
+use ahash::HashMap;
 
 use crate::{
     ContentId, Manifest, Origin, Result, TreePath,
@@ -13,28 +13,27 @@ use crate::{
     yaml::{Dialect, Node, Problem},
 };
 
-/// What a build made of its plain files, for the next build to reuse.
-pub(crate) type ParsedFiles = HashMap<TreePath, Arc<ParsedFile>>;
-
+/// What a build made of one plain file, for the next build to reuse.
 #[derive(Debug)]
 pub(crate) struct ParsedFile {
-    id: ContentId,
-    manifests: Vec<Manifest>,
-    skipped: Vec<Origin>,
+    pub(crate) path: TreePath,
+    pub(crate) id: ContentId,
+    pub(crate) manifests: Vec<Manifest>,
+    pub(crate) skipped: Vec<Origin>,
     alias_bytes: usize,
 }
 
 /// Reads the plain files of one build.
 pub(crate) struct PlainReader<'a> {
-    previous: Option<&'a ParsedFiles>,
-    parsed: ParsedFiles,
+    previous: HashMap<&'a TreePath, &'a Arc<ParsedFile>>,
+    parsed: Vec<Arc<ParsedFile>>,
 }
 
 impl<'a> PlainReader<'a> {
-    pub(crate) fn new(previous: Option<&'a ParsedFiles>) -> Self {
+    pub(crate) fn new(previous: &'a [Arc<ParsedFile>]) -> Self {
         Self {
-            previous,
-            parsed: ParsedFiles::with_capacity(previous.map_or(0, ParsedFiles::len)),
+            previous: previous.iter().map(|file| (&file.path, file)).collect(),
+            parsed: Vec::with_capacity(previous.len()),
         }
     }
 
@@ -46,41 +45,35 @@ impl<'a> PlainReader<'a> {
         id: ContentId,
     ) -> Result<Vec<Manifest>> {
         context.source.depend_on(path, id);
-        let known = self
-            .previous
-            .and_then(|parsed| parsed.get(path))
-            .filter(|file| file.id == id);
-        let file = match known {
-            Some(file) => {
-                file.count_again(&context.budget, &context.source.origin(path))?;
-                Arc::clone(file)
-            }
+        let file = match self.previous.get(path).filter(|file| file.id == id) {
+            Some(file) => file.count_again(context).map(|()| Arc::clone(file))?,
             None => Arc::new(ParsedFile::parse(context, path, id)?),
         };
         context.warn_of_skipped(&file.skipped);
         let manifests = file.manifests.clone();
-        self.parsed.insert(path.clone(), file);
+        self.parsed.push(file);
         Ok(manifests)
     }
 
     /// Whether a file that was read has a document that is no manifest.
     pub(crate) fn skipped_part_of(&self, path: &TreePath) -> bool {
-        self.parsed
-            .get(path)
-            .is_some_and(|file| !file.skipped.is_empty())
+        let mut files = self.parsed.iter();
+        files.any(|file| file.path == *path && !file.skipped.is_empty())
     }
 
-    pub(crate) fn finish(self) -> ParsedFiles {
+    /// The files in the order in which they were read.
+    pub(crate) fn finish(self) -> Vec<Arc<ParsedFile>> {
         self.parsed
     }
 }
 
 impl ParsedFile {
-    fn parse(context: &Context, path: &TreePath, id: ContentId) -> Result<Self> {
+    pub(crate) fn parse(context: &Context, path: &TreePath, id: ContentId) -> Result<Self> {
         let (origin, bytes) = (context.source.origin(path), context.source.read(path)?);
         let budget = &context.budget;
         let alias_bytes = budget.alias_bytes();
         let mut file = Self {
+            path: path.clone(),
             id,
             manifests: Vec::new(),
             skipped: Vec::new(),
@@ -122,9 +115,11 @@ impl ParsedFile {
     }
 
     /// Counts the file as if it were parsed again, so that a restart does not change what builds.
-    fn count_again(&self, budget: &Budget, origin: &Origin) -> Result<()> {
+    pub(crate) fn count_again(&self, context: &Context) -> Result<()> {
+        let budget = &context.budget;
         if !budget.add_alias_bytes(self.alias_bytes) {
-            return Err(Problem::TooManyAliases.at(0).in_file(origin));
+            let origin = context.source.origin(&self.path);
+            return Err(Problem::TooManyAliases.at(0).in_file(&origin));
         }
         self.manifests.iter().try_for_each(|manifest| {
             budget

@@ -24,14 +24,14 @@ use crate::{
 };
 
 impl Run<'_> {
-    /// Applies `writes`, and tells whether it got as far as writing. A release comes with the keys
-    /// that it declares, and a repair with neither.
+    /// Applies `writes`, and tells whether it got as far as writing. A repair has no `release`.
+    /// A write that takes from another member needs the keys that are `declared`.
     pub(crate) async fn apply(
         &mut self,
         writes: Vec<Write>,
-        release: Option<(&ReleaseInfo, &ahash::HashSet<&ObjectKey>)>,
+        release: Option<&ReleaseInfo>,
+        declared: Option<&ahash::HashSet<&ObjectKey>>,
     ) -> bool {
-        let (release, declared) = release.unzip();
         let mut batch = self.batch(writes);
         let stages: BTreeSet<_> = batch
             .tasks

@@ -7,6 +7,7 @@ mod await_ready;
 mod batch;
 mod catch_up;
 mod dependents;
+mod edits;
 mod failure;
 mod lone;
 mod make_way;

@@ -12,7 +12,7 @@ use crate::{
     inventory::{self, Membership},
     object::well_known::{CRD, NAMESPACE},
     plan::{
-        self, ChangeSet, DriftCandidate, Observed, Placed, PruneCause, PruneContext, Prunes, Waves,
+        self, ChangeSet, DriftCandidate, Observed, PruneCause, PruneContext, Prunes, Waves,
         scope_violation,
     },
 };
@@ -67,9 +67,11 @@ impl Run<'_> {
         let left = left.filter_map(|key| plan::left_to_owner(key, self.facts(&observed)));
         let left: Vec<_> = left.collect();
         let mut retained = Vec::new();
+        let declared = placed.len();
         if applied && desired.may_vary {
             retained = plan::keep_membership(&mut placed, shared, self.inventory);
         }
+        let is_partial = placed.len() < declared || !refusals.is_empty();
         placed.retain(|placed| left.iter().all(|it| it.key != placed.key));
         if !self.policy.update_chart_crds {
             plan::only_create(&mut placed, shared);
@@ -79,12 +81,7 @@ impl Run<'_> {
             plan::plan_writes(placed, applied, self.facts(&observed))
         });
         if changes.errors().next().is_none() {
-            let placed = changes
-                .writes
-                .iter()
-                .map(|write| &write.placed)
-                .chain(&changes.unchanged);
-            let declared = placed.map(|Placed { key, .. }| key).chain(&retained);
+            let declared = changes.keys().chain(&retained);
             let declared = declared.chain(postponed.iter().map(|it| &it.key)).collect();
             let prunes = self.plan_prunes(&declared, PruneCause::Release).await;
             changes.refusals.extend(prunes.refusals());
@@ -93,6 +90,7 @@ impl Run<'_> {
         changes.plan_handovers();
         (changes.postponed, changes.retained, changes.left) = (postponed, retained, left);
         changes.waves = waves;
+        changes.overlooks_differences |= is_partial;
         if let Some(last) = desired.last_wave {
             changes.stop_after(last);
         }

@@ -7,12 +7,15 @@ use super::Run;
 use crate::{
     Desired, Error,
     inventory::Membership,
-    plan::{ChangeSet, Keep, Postponed, PruneCause},
+    plan::{ChangeSet, Keep, Placed, Postponed, PruneCause},
 };
 
 impl Run<'_> {
     /// Tells whether every object was applied.
     pub(crate) async fn execute(&mut self, changes: ChangeSet, desired: &Desired) -> bool {
+        if changes.is_of_edits {
+            return !self.halt.is_cancelled() && self.execute_edits(changes, desired).await;
+        }
         changes.errors().for_each(|error| self.fail(error.clone()));
         let ChangeSet {
             refusals,
@@ -25,6 +28,7 @@ impl Run<'_> {
             left,
             waves,
             mut prunes,
+            ..
         } = changes;
         if !refusals.is_empty() || self.halt.is_cancelled() {
             return false;
@@ -41,17 +45,14 @@ impl Run<'_> {
             self.report.hold.clone_from(&prunes.hold);
         }
         let began = self
-            .apply(writes, Some((&desired.release, &declared)))
+            .apply(writes, Some(&desired.release), Some(&declared))
             .await;
         for error in postponed.iter().filter_map(Postponed::error) {
             self.fail(error);
         }
         let complete = self.report.errors.is_empty() && !self.halt.is_cancelled();
         if began || complete {
-            for placed in &unchanged {
-                self.inventory
-                    .edit(&placed.key, |entry| placed.describe(entry));
-            }
+            self.describe(&unchanged);
         }
         let unwritten = unchanged.iter().map(|placed| &placed.key).chain(&retained);
         self.report.add_unwritten(unwritten, not_reproducible);
@@ -93,5 +94,13 @@ impl Run<'_> {
             self.inventory.set_baseline(declared);
         }
         true
+    }
+
+    /// Brings the entries of members up to date that need no write.
+    pub(super) fn describe(&mut self, unchanged: &[Placed]) {
+        for placed in unchanged {
+            self.inventory
+                .edit(&placed.key, |entry| placed.describe(entry));
+        }
     }
 }

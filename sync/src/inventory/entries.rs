@@ -1,6 +1,6 @@
 //! An inventory's entries: found by hash, and listed in the order of their keys.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::OnceLock};
 
 use ahash::HashMap;
 
@@ -8,11 +8,12 @@ use super::Entry;
 use crate::ObjectKey;
 
 /// A sync looks up every member, and a search by comparing names would be most of its work.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default)]
 pub(crate) struct Entries {
     /// Boxed, as up to half of a table is empty.
     by_key: HashMap<ObjectKey, Box<Entry>>,
     order: BTreeSet<ObjectKey>,
+    samples: OnceLock<Box<[ObjectKey]>>,
 }
 
 impl Entries {
@@ -26,6 +27,15 @@ impl Entries {
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = &ObjectKey> {
         self.order.iter()
+    }
+
+    /// One key of each kind in each namespace.
+    pub(crate) fn samples(&self) -> &[ObjectKey] {
+        self.samples.get_or_init(|| {
+            let mut keys: Vec<_> = self.keys().collect();
+            keys.dedup_by_key(|key| (&key.kind, &key.namespace));
+            keys.into_iter().cloned().collect()
+        })
     }
 
     /// In no particular order.
@@ -44,11 +54,19 @@ impl Entries {
     pub(super) fn insert(&mut self, key: &ObjectKey, entry: Entry) {
         if self.by_key.insert(key.clone(), Box::new(entry)).is_none() {
             self.order.insert(key.clone());
+            self.samples.take();
         }
     }
 
     /// Tells whether there was one.
     pub(super) fn remove(&mut self, key: &ObjectKey) -> bool {
+        self.samples.take();
         self.by_key.remove(key).is_some() && self.order.remove(key)
+    }
+}
+
+impl PartialEq for Entries {
+    fn eq(&self, other: &Self) -> bool {
+        self.by_key == other.by_key
     }
 }

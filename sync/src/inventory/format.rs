@@ -87,9 +87,7 @@ pub(super) struct Row {
 }
 
 pub(super) fn head_metadata(inventory: &Inventory) -> Value {
-    // Keys are ordered by kind and namespace, so one of each run will do.
-    let mut keys: Vec<_> = inventory.entries.keys().collect();
-    keys.dedup_by_key(|key| (&key.kind, &key.namespace));
+    let keys = inventory.entries.samples();
     let kinds: BTreeSet<_> = keys.iter().map(|key| key.kind.to_string()).collect();
     let namespaces = keys.iter().filter_map(|key| key.namespace.as_deref());
     let mut namespaces: BTreeSet<_> = namespaces.collect();

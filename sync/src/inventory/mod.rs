@@ -16,7 +16,11 @@ mod store;
 mod tests;
 mod watch;
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -28,7 +32,7 @@ pub(crate) use watch::{InventoryFollower, InventoryWatch};
 
 use self::{entries::Entries, format::Notices};
 use crate::{
-    ObjectKey, Record, Result, SetId, ShortDigest, Survivors, fields::WHOLE_OBJECT,
+    Object, ObjectKey, Record, Result, SetId, ShortDigest, Survivors, fields::WHOLE_OBJECT,
     health::JobFailure, live::Live, set::SetLabel,
 };
 
@@ -115,6 +119,11 @@ impl Entry {
         is_labelled && (has_uid || is_as_applied)
     }
 
+    /// Whether it is declared, and its last write is on record.
+    pub(crate) fn is_confirmed_member(&self) -> bool {
+        self.membership == Membership::Declared && self.digest.is_some() && !self.unconfirmed
+    }
+
     pub(crate) fn is_create_only(&self) -> bool {
         self.ignored.iter().any(|pointer| pointer == WHOLE_OBJECT)
     }
@@ -147,6 +156,8 @@ pub(crate) struct Inventory {
     is_suspect: bool,
     /// There are none unless a daemon keeps the set.
     notices: Option<Notices>,
+    /// The objects that the members are, for as long as no entry changes and all are in order.
+    settled: Option<Weak<[Object]>>,
 }
 
 /// What the cluster's copy lacks.
@@ -183,6 +194,7 @@ impl Inventory {
             shrunk: false,
             is_suspect: false,
             notices: None,
+            settled: None,
         }
     }
 
@@ -232,6 +244,7 @@ impl Inventory {
     pub(crate) fn rewrite(&mut self) {
         self.journal = self.entries.keys().cloned().collect();
         self.is_suspect = false;
+        self.unsettle();
         self.changed_if(true);
     }
 
@@ -295,7 +308,22 @@ impl Inventory {
 
     fn touch(&mut self, key: &ObjectKey) {
         self.journal.insert(key.clone());
+        self.unsettle();
         self.changed_if(true);
+    }
+
+    /// Notes that the members are `objects`, so that the next sync may look only at what it edits.
+    pub(crate) fn settle(&mut self, objects: &Arc<[Object]>) {
+        self.settled = Some(Arc::downgrade(objects));
+    }
+
+    /// Has the next sync look at every member.
+    pub(crate) fn unsettle(&mut self) {
+        self.settled = None;
+    }
+
+    pub(crate) fn settled(&self) -> Option<Arc<[Object]>> {
+        self.settled.as_ref()?.upgrade()
     }
 
     fn changed_if(&mut self, changed: bool) {

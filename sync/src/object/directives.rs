@@ -27,7 +27,7 @@ const HELM_HOOK: &str = "helm.sh/hook";
 /// Config Sync copies such an object into many namespaces.
 pub(crate) const NAMESPACE_SELECTOR: &str = "configmanagement.gke.io/namespace-selector";
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent annotations")]
 pub(crate) struct Directives {
     /// Objects that must be ready before this one is applied.

@@ -106,6 +106,16 @@ impl Object {
         self.0.is_unnamed
     }
 
+    /// Whether both are named alike.
+    pub fn has_same_identity(&self, other: &Self) -> bool {
+        let identity = |it: &Self| (it.key().clone(), it.is_unnamed());
+        self.is_clone_of(other) || identity(self) == identity(other)
+    }
+
+    pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// The object with a name, which if it has none is the same for each try at one `run`.
     pub(crate) fn named_for(&self, run: &str) -> Self {
         // As the server does, so that the name fits into a label.

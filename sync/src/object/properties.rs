@@ -26,7 +26,7 @@ pub(crate) struct Properties {
 }
 
 /// The special treatment that an object needs.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) enum Role {
     #[default]
     Plain,

@@ -1,6 +1,7 @@
 //! Decides what a sync does. Everything here is synchronous, and holds no client.
 
 pub(crate) mod adopt;
+mod edits;
 mod facts;
 pub(crate) mod handover;
 pub(crate) mod hold;
@@ -19,6 +20,7 @@ mod write;
 
 use std::fmt;
 
+pub(crate) use edits::{edited, with_recorded_places};
 pub(crate) use facts::{Facts, Observed, PruneCause, PruneContext};
 pub(crate) use marks::{non_members, unsupported};
 pub(crate) use place::{place, scope_violation};
@@ -52,6 +54,10 @@ pub struct ChangeSet {
     /// The shared CRDs that have another owner.
     pub(crate) left: Vec<ObjectOutcome>,
     pub(crate) prunes: Prunes,
+    /// Something is passed over only because the release was applied before.
+    pub(crate) overlooks_differences: bool,
+    /// It has only the edited objects. All other members are declared, and in order.
+    pub(crate) is_of_edits: bool,
 }
 
 impl ChangeSet {
@@ -67,6 +73,12 @@ impl ChangeSet {
         self.errors().next().is_none()
             && self.hold().is_none()
             && !self.outcomes().any(|o| o.action.is_change())
+    }
+
+    /// The objects that it writes, or has found in no need of that.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &ObjectKey> {
+        let placed = self.writes.iter().map(|write| &write.placed);
+        placed.chain(&self.unchanged).map(|placed| &placed.key)
     }
 
     /// The declared objects that exist with some set's label, each with that label.

@@ -17,6 +17,10 @@ impl Waves {
         Self(earlier)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Takes out those below `wave`.
     pub(crate) fn take_before(&mut self, wave: i32) -> Vec<ObjectKey> {
         let count = self.0.partition_point(|(own, _)| *own < wave);

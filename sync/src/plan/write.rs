@@ -108,6 +108,7 @@ pub(crate) fn plan_writes(placed: Vec<Placed>, applied: bool, facts: Facts<'_>) 
                     (true, true) => drift_cause(&placed.key, entry, live, facts),
                     (false, _) if left_alone => None,
                     (false, _) if applied => {
+                        changes.overlooks_differences = true;
                         let is_read = !matches!(facts.observed.get(&placed.key), Some(Err(_)));
                         if is_read && drift_cause(&placed.key, entry, live, facts).is_some() {
                             let state = DriftState::NotReproducible;

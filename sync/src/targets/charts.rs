@@ -73,7 +73,7 @@ impl Target {
         let mut run = self.run(Priority::Normal, cancel);
         let mut writes = Box::pin(run.plan(&needed, false)).await.writes;
         writes.retain(|write| write.live.is_none());
-        Box::pin(run.apply(writes, None)).await;
+        Box::pin(run.apply(writes, None, None)).await;
         let mut report = run.report;
         // Another set was faster.
         report

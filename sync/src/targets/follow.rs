@@ -74,17 +74,7 @@ impl Target {
 
     /// The state of the declared members.
     pub fn health(&self) -> HealthSummary {
-        let changed = self.view.subscriber.peek_changed();
-        let mut to_check: BTreeSet<_> = self.pending.unready.keys().chain(&changed).collect();
-        if self.view.subscriber.peek_all_changed() {
-            to_check.extend(self.inventory.entries().keys());
-        }
-        let members = to_check
-            .into_iter()
-            .filter_map(|key| self.member(key, self.inventory.get(key)?));
-        let mut unready: Vec<_> = members
-            .filter(|member| member.health != Health::Ready)
-            .collect();
+        let mut unready = self.unready();
         unready.sort_by_key(|member| match member.health {
             Health::Failed(_) => 0,
             Health::Progressing(_) => 1,
@@ -103,11 +93,34 @@ impl Target {
 
     /// The declared members, each with its state.
     pub fn members(&self) -> Vec<Member> {
-        let entries = self.inventory.entries();
-        let members = entries
-            .iter()
-            .filter_map(|(key, entry)| self.member(key, entry));
+        let (entries, mut unready) = (
+            self.inventory.entries(),
+            self.unready().into_iter().peekable(),
+        );
+        let members = entries.iter().filter_map(|(key, entry)| {
+            let health = || match scope_violation(key, &self.policy, self.view.cluster.bounds()) {
+                // Nobody follows it.
+                Some(_) => self.health_of(key, entry),
+                None => Health::Ready,
+            };
+            let known = unready.next_if(|it| it.key == *key);
+            known.or_else(|| self.member(key, entry, health))
+        });
         run_over(entries.len(), || members.collect())
+    }
+
+    /// The declared members that are not ready, in the order of their keys.
+    fn unready(&self) -> Vec<Member> {
+        let changed = self.view.subscriber.peek_changed();
+        let mut to_check: BTreeSet<_> = self.pending.unready.keys().chain(&changed).collect();
+        if self.view.subscriber.peek_all_changed() {
+            to_check.extend(self.inventory.entries().keys());
+        }
+        let members = to_check.into_iter().filter_map(|key| {
+            let entry = self.inventory.get(key)?;
+            self.member(key, entry, || self.health_of(key, entry))
+        });
+        members.filter(|it| it.health != Health::Ready).collect()
     }
 
     /// The objects of the inventory that are no longer declared: held, kept, or being deleted.
@@ -150,11 +163,16 @@ impl Target {
         }
     }
 
-    fn member(&self, key: &ObjectKey, entry: &Entry) -> Option<Member> {
+    fn member(
+        &self,
+        key: &ObjectKey,
+        entry: &Entry,
+        health: impl FnOnce() -> Health,
+    ) -> Option<Member> {
         (entry.membership == Membership::Declared).then(|| Member {
             key: key.clone(),
             version: entry.version.clone(),
-            health: self.health_of(key, entry),
+            health: health(),
             rule: self.view.rule(key).name(),
             timeout: entry.timeout().unwrap_or(self.policy.timeout),
         })
@@ -255,6 +273,11 @@ impl Target {
     }
 
     pub(super) fn reassess_all(&mut self) {
+        self.reassess_with(self.inventory.entries().keys().cloned().collect());
+    }
+
+    /// Judges the members `known`, and those that were not in order or have changed.
+    pub(super) fn reassess_with(&mut self, mut known: Vec<ObjectKey>) {
         let PendingChanges {
             unready,
             drift_candidates,
@@ -263,14 +286,8 @@ impl Target {
             ..
         } = &mut self.pending;
         announced.clear();
-        let known = self
-            .inventory
-            .entries()
-            .keys()
-            .chain(unready.keys())
-            .chain(&*drift_candidates)
-            .chain(&*departed);
-        let known: Vec<_> = known.cloned().collect();
+        let pending = unready.keys().chain(&*drift_candidates).chain(&*departed);
+        known.extend(pending.cloned());
         run_over(known.len(), || {
             for key in &known {
                 self.reassess(key);
@@ -313,6 +330,16 @@ impl Target {
                     |live| !entry.proves(live, label),
                 )
         });
+        let is_in_order = self.inventory.get(key).is_none_or(|member| {
+            let is_there = match &live {
+                Some(live) => live.belongs_to(label) && !live.terminating,
+                None => member.expires && self.view.sees(key, &member.version),
+            };
+            is_there && !drifted && entry.is_some_and(|it| it.is_confirmed_member())
+        });
+        if !is_in_order {
+            self.inventory.unsettle();
+        }
         if !has_left {
             pending.departed.remove(key);
         } else if pending.departed.insert(key.clone()) {

@@ -10,6 +10,7 @@ mod recorded_rules;
 mod recover;
 mod remove;
 mod repair;
+mod settled;
 mod sync;
 mod temporary_namespace;
 
@@ -92,6 +93,7 @@ impl Target {
         if policy == self.policy {
             return;
         }
+        self.inventory.unsettle();
         let old = std::mem::replace(&mut self.policy, policy);
         let new = &self.policy;
         self.view_is_stale |= (&old.account, &old.selector, &old.health, &old.fleet_health)
@@ -175,6 +177,7 @@ impl Target {
     }
 
     async fn watch_members(&mut self) -> Result<()> {
+        self.inventory.unsettle();
         // The old view lives until the new one has joined, so that shared watches go on.
         let _old = self.view_is_stale.then(|| {
             let fresh = View::new(&self.view.cluster, self.inventory.label(), &self.policy);

@@ -1,6 +1,6 @@
 //! Keeps a set's health rules in its inventory, for a command that has nothing else.
 
-use std::{cell::LazyCell, collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use super::Target;
 use crate::{Error, Policy, Reason, Result};
@@ -26,10 +26,9 @@ impl Target {
     pub(super) fn record_rules(&mut self) {
         let (own, entries) = (&self.policy.health, self.inventory.entries());
         let fleet = self.policy.fleet_health.iter().map(|it| &it.source);
-        let kinds = LazyCell::new(|| entries.keys().map(|it| &it.kind).collect::<HashSet<_>>());
-        let fleet = fleet.filter(|it| kinds.iter().any(|kind| it.rule.concerns(kind)));
+        let samples = || entries.samples().iter();
+        let fleet = fleet.filter(|it| samples().any(|key| it.rule.concerns(&key.kind)));
         let fleet: Vec<_> = fleet.cloned().collect();
-        drop(kinds);
         self.inventory.edit_record(|record| {
             (record.health_rules, record.fleet_health_rules) = (own.clone(), fleet);
         });

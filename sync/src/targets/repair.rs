@@ -46,7 +46,7 @@ impl Target {
             .chain(failed)
             .collect();
         let checked: HashSet<_> = checks.iter().map(|check| check.key.clone()).collect();
-        run.apply(changes.writes, None).await;
+        run.apply(changes.writes, None, None).await;
         let mut report = run.report;
         self.end_drift_checks(checks, &mut report);
         for DriftCandidate { key, .. } in &drift_candidates {

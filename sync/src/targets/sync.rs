@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::Target;
+use super::{Target, settled::Coverage};
 use crate::{
     ChangeSet, Desired, Error, ObjectKey, Prediction, Preview, Progress, Reason, Report,
     client::Priority, cluster::discovery::Served, execute::Run,
@@ -130,6 +130,7 @@ impl Target {
             return Report::default();
         };
         let leaves_crds = !changes.left.is_empty();
+        let coverage = Coverage::of(&changes, desired);
         let wanted = self.wanted_from_others(&changes);
         let checks = self.begin_drift_checks(&mut changes);
         self.inventory
@@ -149,13 +150,7 @@ impl Target {
         }
         (self.terminating, self.pending.waits_for_health) = (terminating, awaits_health);
         self.end_drift_checks(checks, &mut report);
-        self.view.narrow_to(
-            self.inventory
-                .entries()
-                .iter()
-                .map(|(key, entry)| (key, entry.version.as_str())),
-        );
-        self.reassess_all();
+        self.take_stock(desired, coverage, complete && report.errors.is_empty());
         if self.inventory.uid().is_some() || complete {
             self.record_rules();
         }
@@ -200,6 +195,9 @@ impl Target {
 
     /// An object that moves here is a conflict only until its old set has built the same commit.
     async fn plan_with_siblings(&mut self, desired: &Desired) -> ChangeSet {
+        if let Some(changes) = Box::pin(self.plan_edits(desired)).await {
+            return changes;
+        }
         let changes = self.plan(desired).await;
         if !changes.errors().any(is_conflict) {
             return changes;

@@ -223,7 +223,14 @@ impl Set {
     }
 
     pub async fn try_sync(&mut self, manifests: &[Value]) -> Report {
-        self.desired = release(manifests);
+        // As a build does, it keeps the objects that have not changed.
+        let (old, mut new) = (std::mem::take(&mut self.desired), release(manifests));
+        let objects = new.objects.iter().enumerate().map(|(index, object)| {
+            let same = old.objects.get(index).filter(|it| *it == object);
+            same.unwrap_or(object).clone()
+        });
+        new.objects = objects.collect();
+        self.desired = new;
         self.sync_again().await
     }
 

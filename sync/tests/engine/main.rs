@@ -10,6 +10,7 @@ mod deadlocks;
 mod dependents;
 mod deployers;
 mod drift;
+mod edits;
 mod excluding;
 mod fingerprint;
 mod fixtures;

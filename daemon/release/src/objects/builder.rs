@@ -276,8 +276,9 @@ impl Job {
             }
             Sharing::Private(draft) => {
                 let tree = &snapshot_tree::of(&self.snapshot);
-                let source =
-                    RenderedSource::new(&Input { tree, spec, host }, Some(&draft), &self.kept)?;
+                let rendered =
+                    lockstep_render::render(&Input { tree, spec, host }, Some(&draft.rendered))?;
+                let source = RenderedSource::new(rendered, Some(&draft), &self.kept)?;
                 ClusterObjectsCache::default().get(source.into(), &self.build, cache, &self.kept)?
             }
         })

@@ -177,7 +177,6 @@ impl BuiltObjects {
         hooks.sort_by(|a, b| {
             (a.weight, &a.object.key().name).cmp(&(b.weight, &b.object.key().name))
         });
-        refuse_duplicates(&objects, spec.namespace())?;
         Ok(Self {
             input_digest,
             members: objects.into(),
@@ -223,6 +222,7 @@ impl ClusterObjectsCache {
         let mut secrets = spec.secrets();
         secrets.extend(&source.rendered.secrets);
         let built = BuiltObjects::new(source, (spec, &selected), key.1.clone(), cache, kept)
+            .and_then(|built| self.refuse_duplicates(&built).map(|()| built))
             .map_err(|error| error.redacted(&secrets))?;
         let warnings = built
             .warnings
@@ -238,6 +238,24 @@ impl ClusterObjectsCache {
         self.0.retain(|_, built| built.strong_count() > 0);
         self.0.insert(key, Arc::downgrade(&built));
         Ok(built)
+    }
+
+    /// Most builds have the very keys of one that has passed, which is quicker to see.
+    fn refuse_duplicates(&self, built: &BuiltObjects) -> Result<(), BuildError> {
+        let is_alike = |known: Arc<BuiltObjects>| {
+            let mut pairs = known.members.iter().zip(&*built.members);
+            (&known.namespace, known.members.len()) == (&built.namespace, built.members.len())
+                && pairs.all(|(old, new)| old.has_same_identity(new))
+        };
+        if self
+            .0
+            .values()
+            .find_map(Weak::upgrade)
+            .is_some_and(is_alike)
+        {
+            return Ok(());
+        }
+        refuse_duplicates(&built.members, &built.namespace)
     }
 }
 

@@ -1,16 +1,17 @@
 //! The first step of a build: the source rendered, and not yet fitted to a cluster.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     mem, ptr,
     sync::{Arc, Weak},
     time::Instant,
 };
 
 use ahash::HashMap;
-use lockstep_fetch::Snapshot;
+use lockstep_fetch::{Snapshot, TreeId};
 use lockstep_render::{
-    Input, Manifest, Question, ReleaseName, Rendered, Revision, Spec, variables::Variables as _,
+    Input, Manifest, Question, ReleaseName, Rendered, Revision, Spec, Tree,
+    variables::Variables as _,
 };
 use parking_lot::Mutex;
 
@@ -57,51 +58,63 @@ pub(super) struct RenderedSource {
 }
 
 impl RenderedSource {
+    /// Prepares those of the manifests that `previous` lacks.
     pub(super) fn new(
-        input: &Input,
+        rendered: Rendered,
         previous: Option<&Self>,
         kept: &Arc<SetMemory>,
-    ) -> Result<Self, NotRendered> {
-        let rendered = lockstep_render::render(input, previous.map(|source| &source.rendered))?;
-        let mut prepared: HashMap<usize, Arc<PreparedManifest>> = previous
-            .filter(|source| source.rendered.has_chart() == rendered.has_chart())
-            .iter()
-            .flat_map(|source| {
-                source
-                    .rendered
-                    .manifests
-                    .iter()
-                    .map(Manifest::instance)
-                    .zip(source.manifests.iter().cloned())
-            })
-            .collect();
+    ) -> Result<Self, BuildError> {
+        let previous = previous.filter(|it| it.rendered.has_chart() == rendered.has_chart());
+        let known = previous.map_or_else(
+            || vec![None; rendered.manifests.len()],
+            |it| it.prepared(&rendered.manifests),
+        );
         // All is counted first, so that a build which does not fit goes before it has grown.
-        let charged = rendered
-            .manifests
-            .iter()
-            .filter(|manifest| !prepared.contains_key(&manifest.instance()))
-            .map(|manifest| Ok((manifest, PreparedManifest::charge(manifest, kept)?)))
-            .collect::<Result<Vec<_>, BuildError>>()?;
+        let mut charges = (rendered.manifests.iter().zip(&known))
+            .filter(|(_, known)| known.is_none())
+            .map(|(manifest, _)| PreparedManifest::charge(manifest, kept))
+            .collect::<Result<VecDeque<_>, _>>()?;
         let reading = Reading {
             is_in_chart: rendered.has_chart(),
-            conventions: input.spec.conventions,
-            substitutes: input.spec.substitute,
+            conventions: rendered.spec().conventions,
+            substitutes: rendered.spec().substitute,
         };
-        for (manifest, memory) in charged {
-            let new = PreparedManifest::new(manifest, reading, memory)
-                .map_err(|error| error.redacted(&rendered.secrets))?;
-            prepared.insert(manifest.instance(), Arc::new(new));
-        }
-        let manifests = rendered
-            .manifests
-            .iter()
-            .map(|manifest| Arc::clone(&prepared[&manifest.instance()]))
-            .collect();
+        let prepare = |(manifest, known): (_, Option<&Arc<_>>)| {
+            if let Some(known) = known {
+                return Ok(Arc::clone(known));
+            }
+            let memory = charges.pop_front().expect("each new one was counted");
+            let new = PreparedManifest::new(manifest, reading, memory);
+            new.map(Arc::new)
+                .map_err(|error| error.redacted(&rendered.secrets))
+        };
+        let manifests = rendered.manifests.iter().zip(known).map(prepare);
         Ok(Self {
+            manifests: manifests.collect::<Result<_, _>>()?,
             rendered,
-            manifests,
             remotes: Mutex::default(),
         })
+    }
+
+    /// What it has made of each of `manifests`. Most are where they were, and need no search.
+    fn prepared(&self, manifests: &[Manifest]) -> Vec<Option<&Arc<PreparedManifest>>> {
+        let own = &self.rendered.manifests;
+        let stays = |index| {
+            let instance = |all: &[Manifest]| all.get(index).map(Manifest::instance);
+            instance(own) == instance(manifests)
+        };
+        let moved: HashMap<_, _> = (0..own.len())
+            .filter(|&index| !stays(index))
+            .map(|index| (own[index].instance(), &self.manifests[index]))
+            .collect();
+        let find = |(index, manifest): (_, &Manifest)| {
+            if stays(index) {
+                Some(&self.manifests[index])
+            } else {
+                moved.get(&manifest.instance()).copied()
+            }
+        };
+        manifests.iter().enumerate().map(find).collect()
     }
 
     /// For each of the manifests, whether it is for the cluster of `spec`.
@@ -137,8 +150,18 @@ pub(super) struct RenderCache {
 #[derive(Debug)]
 struct CachedRender {
     source: Weak<RenderedSource>,
-    /// The last snapshot that it was found to hold for.
-    checked: Weak<Snapshot>,
+    /// The last tree that it was found to hold for.
+    checked: TreeId,
+}
+
+impl CachedRender {
+    fn holds_for(&self, rendered: &Rendered, snapshot: &Snapshot, tree: &dyn Tree) -> bool {
+        self.checked == snapshot.tree.id()
+            || match snapshot_tree::edits(snapshot, &self.checked) {
+                Some(is_replaced) => rendered.holds_after_edits(tree, &is_replaced),
+                None => rendered.holds_for_tree(tree),
+            }
+    }
 }
 
 #[derive(Debug)]
@@ -212,28 +235,29 @@ impl RenderCache {
         self.live.retain(|known| known.source.strong_count() > 0);
         for known in self.live.iter_mut().rev() {
             if let Some(source) = known.source.upgrade()
-                && (is_same(&known.checked, snapshot) || source.rendered.holds_for_tree(&*tree))
+                && known.holds_for(&source.rendered, snapshot, &*tree)
             {
-                known.checked = Arc::downgrade(snapshot);
+                known.checked = snapshot.tree.id();
                 if source.rendered.holds_for_host(host)? {
                     return Ok(source);
                 }
             }
         }
-        let previous = self.live.last().and_then(|known| known.source.upgrade());
-        let source = Arc::new(RenderedSource::new(
-            &Input {
-                tree: &tree,
-                spec,
-                host,
-            },
-            previous.as_deref(),
-            host.kept,
-        )?);
+        let (last, tree) = (self.live.last(), &tree);
+        let previous = last.and_then(|known| known.source.upgrade());
+        let (input, before) = (Input { tree, spec, host }, previous.as_deref());
+        let edits = last.and_then(|known| snapshot_tree::edits(snapshot, &known.checked));
+        let edited =
+            (before.zip(edits)).and_then(|(it, edits)| it.rendered.after_edits(&input, &edits));
+        let rendered = match edited {
+            Some(rendered) => rendered,
+            None => lockstep_render::render(&input, before.map(|it| &it.rendered))?,
+        };
+        let source = Arc::new(RenderedSource::new(rendered, before, host.kept)?);
         tracing::debug!(revision = %snapshot.revision, objects = source.manifests.len(), "rendered");
         self.live.push(CachedRender {
             source: Arc::downgrade(&source),
-            checked: Arc::downgrade(snapshot),
+            checked: snapshot.tree.id(),
         });
         Ok(source)
     }

@@ -13,6 +13,15 @@ pub(super) fn of(snapshot: &Snapshot) -> Arc<dyn Tree> {
     })
 }
 
+/// Tells whether a content has been replaced, if `snapshot` follows `earlier` by edits alone.
+pub(super) fn edits(
+    snapshot: &Snapshot,
+    earlier: &fetch::TreeId,
+) -> Option<impl Fn(ContentId) -> bool> {
+    let replaced = snapshot.tree.replaced_since(earlier)?;
+    Some(|ContentId(id)| replaced.binary_search(&fetch::ContentId(id)).is_ok())
+}
+
 struct SnapshotTree {
     files: fetch::Tree,
     is_chart: bool,

@@ -87,6 +87,38 @@ async fn a_changed_file_changes_the_digest_and_keeps_the_other_objects() {
 }
 
 #[tokio::test]
+async fn a_revision_that_follows_by_edits_builds_as_it_would_alone() {
+    let (builder, spec, data) = (builder(), spec("shop", cluster("eu")), DataStore::default());
+    let [a, b, c] = ["a", "b", "c"].map(|name| config_map(name, "1"));
+    let (mut tree, mut kept) = (Tree::from_files([("none", "")]).unwrap(), None);
+    for (first, second, outside) in [
+        (&*a, &*b, "1"),
+        (&a, &b, "2"),
+        (&format!("{c}---\n{a}"), &b, "2"),
+        ("", &b, "2"),
+        (&b, &b, "2"),
+        (&a, &c, "2"),
+        (&c, &c, "2"),
+    ] {
+        let files = [
+            ("shop/1.yaml", first),
+            ("shop/2.yaml", second),
+            ("x", outside),
+        ];
+        tree = Tree::from_files(files).unwrap().after(&tree);
+        let snapshot = Arc::new(Snapshot::of_tree(tree.clone()));
+        let edited = builder.build(&snapshot, &spec, &data, None).await;
+        let alone = build(&self::builder(), &spec, &files).await;
+        let [got, wanted] = [&edited, &alone].map(|built| {
+            let built = built.as_ref().map_err(ToString::to_string);
+            built.map(|it| (&it.input_digest, &it.members))
+        });
+        assert_eq!(got, wanted);
+        kept = edited.ok().or(kept);
+    }
+}
+
+#[tokio::test]
 async fn two_objects_with_one_identity_are_refused() {
     let explicit = config_map("web, namespace: default", "2");
     let files = [("a.yaml", &*config_map("web", "1")), ("b.yaml", &*explicit)];

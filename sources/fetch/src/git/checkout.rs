@@ -45,13 +45,17 @@ pub(super) fn checkout(
     // In a crafted commit, two entries lead to one folder. That must not pass for either later on.
     let mut well_formed = true;
     while let Some((folder, id)) = folders.pop() {
-        let mut names = HashSet::new();
-        for entry in TreeRefIter::from_bytes(&store.read(id, Kind::Tree)?, Sha1) {
+        let tree = store.read(id, Kind::Tree)?;
+        let (mut names, mut in_tree) = (HashSet::new(), [prefix, &folder].concat());
+        for entry in TreeRefIter::from_bytes(&tree, Sha1) {
             let entry = entry.map_err(malformed)?;
-            let (path, id) = (format!("{folder}{}", entry.filename), entry.oid.to_owned());
-            well_formed &=
-                is_one_name(entry.filename) && names.insert(path[folder.len()..].to_owned());
-            let in_tree = [prefix, &path].concat();
+            let (name, id) = (
+                String::from_utf8_lossy(entry.filename),
+                entry.oid.to_owned(),
+            );
+            in_tree.replace_range(prefix.len() + folder.len().., &name);
+            let path = &in_tree[prefix.len()..];
+            well_formed &= is_one_name(entry.filename) && names.insert(name);
             let node = match entry.mode.kind() {
                 EntryKind::Tree => content_key(id)
                     .and_then(|key| builder.reuse_folder(&in_tree, &key))
@@ -60,7 +64,7 @@ pub(super) fn checkout(
                         Node::folder()
                     }),
                 EntryKind::Commit => {
-                    checkout.gitlinks.push((path, id));
+                    checkout.gitlinks.push((path.to_owned(), id));
                     continue;
                 }
                 EntryKind::Link => {

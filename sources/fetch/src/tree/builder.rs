@@ -151,10 +151,8 @@ impl TreeBuilder {
         }
         self.entries += size.entries;
         self.bytes += size.bytes;
-        let is_there = matches!(
-            (folder.get(*name), &node),
-            (Some(Node::Folder(_)), Node::Folder(new)) if new.children.is_empty()
-        );
+        let is_there = matches!(&node, Node::Folder(new) if new.children.is_empty())
+            && matches!(folder.get(*name), Some(Node::Folder(_)));
         if !is_there {
             folder.insert((*name).into(), node);
         }
@@ -175,11 +173,16 @@ impl TreeBuilder {
     }
 
     pub(crate) fn finish(self) -> Tree {
-        Tree(Arc::new(Inner {
+        let tree = Tree(Arc::new(Inner {
             root: Node::Folder(Arc::new(self.root)),
             spool: self.spool,
             bytes: self.bytes,
-        }))
+            edits: None,
+        }));
+        match &self.previous {
+            Some(previous) => tree.after(previous),
+            None => tree,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! An immutable file tree in which no path and no link leads outside.
 
 mod builder;
+mod edits;
 mod merge;
 mod node;
 mod spool;
@@ -9,13 +10,16 @@ use std::{fmt, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-pub use self::node::{ContentId, Entry};
 pub(crate) use self::{
     builder::{HashingReader, TreeBuilder, components},
     merge::merge,
     node::{ContentKey, Node},
 };
-use self::{node::Children, spool::Spool};
+use self::{edits::Edits, node::Children, spool::Spool};
+pub use self::{
+    edits::TreeId,
+    node::{ContentId, Entry},
+};
 use crate::{Limits, Result};
 
 /// As on Linux. It also ends a recursive walk through a link to a folder above it.
@@ -70,6 +74,7 @@ struct Inner {
     root: Node,
     spool: Arc<Spool>,
     bytes: u64,
+    edits: Option<Edits>,
 }
 
 impl Tree {

@@ -1,6 +1,10 @@
 //! The files, folders and links that a tree is made of.
 
-use std::{collections::BTreeMap, fmt, io, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fmt, io,
+    sync::{Arc, OnceLock},
+};
 
 use super::spool::Extent;
 
@@ -38,12 +42,24 @@ pub(super) type Children = BTreeMap<Box<str>, Node>;
 pub(crate) struct Folder {
     pub(super) children: Children,
     pub(super) key: Option<ContentKey>,
+    size: OnceLock<Size>,
 }
 
 impl Folder {
     pub(super) fn edit(&mut self) -> &mut Children {
-        self.key = None;
+        (self.key, self.size) = (None, OnceLock::new());
         &mut self.children
+    }
+
+    fn size(&self) -> Size {
+        let children = self.children.values().map(Node::size);
+        *self.size.get_or_init(|| {
+            children.fold(Size::LEAF, |sum, child| Size {
+                entries: sum.entries + child.entries,
+                bytes: sum.bytes + child.bytes,
+                depth: sum.depth.max(1 + child.depth),
+            })
+        })
     }
 }
 
@@ -67,10 +83,19 @@ pub(crate) struct Blob {
 }
 
 /// What a node adds to a tree, itself included.
+#[derive(Clone, Copy)]
 pub(super) struct Size {
     pub(super) entries: usize,
     pub(super) bytes: u64,
     pub(super) depth: usize,
+}
+
+impl Size {
+    const LEAF: Self = Self {
+        entries: 1,
+        bytes: 0,
+        depth: 1,
+    };
 }
 
 impl Node {
@@ -98,22 +123,13 @@ impl Node {
     }
 
     pub(super) fn size(&self) -> Size {
-        let mut size = Size {
-            entries: 1,
-            bytes: 0,
-            depth: 1,
-        };
         match self {
-            Self::File(blob) => size.bytes = blob.extent.len,
-            Self::Folder(folder) => {
-                for child in folder.children.values().map(Self::size) {
-                    size.entries += child.entries;
-                    size.bytes += child.bytes;
-                    size.depth = size.depth.max(1 + child.depth);
-                }
-            }
-            Self::Link(_) | Self::Unreadable(_) | Self::MissingSubmodule(_) => {}
+            Self::File(blob) => Size {
+                bytes: blob.extent.len,
+                ..Size::LEAF
+            },
+            Self::Folder(folder) => folder.size(),
+            Self::Link(_) | Self::Unreadable(_) | Self::MissingSubmodule(_) => Size::LEAF,
         }
-        size
     }
 }

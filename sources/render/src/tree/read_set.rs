@@ -1,6 +1,9 @@
 //! What a build saw of a tree: enough to tell whether another tree would look the same to it.
 
-use std::mem::{self, Discriminant};
+use std::{
+    mem::{self, Discriminant},
+    sync::Arc,
+};
 
 use ahash::HashMap;
 use sha2::{Digest, Sha256};
@@ -13,10 +16,9 @@ pub(crate) type Filter = fn(&str, &Entry) -> bool;
 /// An entry without its content: a file that was seen and not read may change freely.
 type Kind = Discriminant<Entry>;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct ReadSet {
-    probes: HashMap<TreePath, Option<Kind>>,
-    listings: Vec<Listing>,
+    shape: Arc<Shape>,
     /// Once the build has ended, each file is here once, in the order of the paths.
     contents: Vec<(TreePath, ContentId)>,
     /// Files that were read and stay out of the digest.
@@ -24,7 +26,14 @@ pub(crate) struct ReadSet {
     listed: usize,
 }
 
-#[derive(Debug)]
+/// What was seen of names and kinds, which no edit of a file changes.
+#[derive(Clone, Debug, Default)]
+struct Shape {
+    probes: HashMap<TreePath, Option<Kind>>,
+    listings: Vec<Listing>,
+}
+
+#[derive(Clone, Debug)]
 struct Listing {
     folder: TreePath,
     filter: Filter,
@@ -34,7 +43,8 @@ struct Listing {
 impl ReadSet {
     pub(super) fn probe(&mut self, tree: &dyn Tree, path: &TreePath) -> Option<Entry> {
         let entry = tree.entry(path);
-        self.probes
+        Arc::make_mut(&mut self.shape)
+            .probes
             .insert(path.clone(), entry.as_ref().map(mem::discriminant));
         entry
     }
@@ -47,7 +57,7 @@ impl ReadSet {
     ) -> Vec<(TreePath, Entry)> {
         let found: Vec<_> = entries(tree, folder, filter).collect();
         let entries = found.iter().cloned().map(without_content).collect();
-        self.listings.push(Listing {
+        Arc::make_mut(&mut self.shape).listings.push(Listing {
             folder: folder.clone(),
             filter,
             entries,
@@ -83,11 +93,36 @@ impl ReadSet {
             .iter()
             .chain(&self.watched)
             .all(|(path, id)| tree.entry(path) == Some(Entry::File(*id)))
-            && self.probes.iter().all(|(path, seen)| kind(path) == *seen)
-            && self.listings.iter().all(|seen| {
+            && self
+                .shape
+                .probes
+                .iter()
+                .all(|(path, seen)| kind(path) == *seen)
+            && self.shape.listings.iter().all(|seen| {
                 let now = entries(tree, &seen.folder, seen.filter).map(without_content);
                 now.eq(seen.entries.iter().cloned())
             })
+    }
+
+    /// The files that were read and are otherwise in `tree`, which differs only by edits. It is asked
+    /// only about those whose content `is_replaced`.
+    pub(crate) fn edited(
+        &self,
+        tree: &dyn Tree,
+        is_replaced: &dyn Fn(ContentId) -> bool,
+    ) -> impl Iterator<Item = &TreePath> {
+        let read = self.contents.iter().chain(&self.watched);
+        read.filter(move |(path, id)| {
+            is_replaced(*id) && tree.entry(path) != Some(Entry::File(*id))
+        })
+        .map(|(path, _)| path)
+    }
+
+    /// Notes other content for a file that a finished build has read.
+    pub(crate) fn replace(&mut self, file: &TreePath, id: ContentId) {
+        if let Ok(index) = self.contents.binary_search_by_key(&file, |(path, _)| path) {
+            self.contents[index].1 = id;
+        }
     }
 
     /// Hashes the files that were read. What was only looked for has no effect but through them.

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod digests;
+mod edits;
 mod functions;
 mod helm;
 mod helm_variables;

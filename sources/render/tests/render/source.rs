@@ -7,8 +7,8 @@ use std::{
 };
 
 use lockstep_render::{
-    BuildContext, Capabilities, Error, Input, Manifest, MemoryTree, Reason, Remote, Rendered, Spec,
-    Tree, functions::RunnerClient, variables::Variables,
+    BuildContext, Capabilities, ContentId, Error, Input, Manifest, MemoryTree, Reason, Remote,
+    Rendered, Spec, Tree, functions::RunnerClient, variables::Variables,
 };
 use serde_json::Value;
 
@@ -41,6 +41,18 @@ impl Source {
             },
             previous,
         )
+    }
+
+    /// The build that follows from `previous` by edits alone, which have `replaced` these contents.
+    pub fn edit(&self, previous: &Rendered, replaced: &[&str]) -> Option<Rendered> {
+        let (tree, spec, host) = (Arc::new(self.tree.clone()), &self.spec, &self.world);
+        let tree = &(tree as Arc<dyn Tree>);
+        let is_replaced = |id| replaced.iter().any(|it| ContentId::of(it.as_bytes()) == id);
+        assert_eq!(
+            previous.holds_after_edits(&**tree, &is_replaced),
+            previous.holds_for_tree(&**tree)
+        );
+        previous.after_edits(&Input { tree, spec, host }, &is_replaced)
     }
 
     pub fn render(&self) -> Rendered {

@@ -1,9 +1,11 @@
 //! A whole build, from the path to the manifests and the digest of what went in.
 
+mod edits;
+
 use std::{collections::HashMap, fmt, sync::Arc};
 
 use serde_json::Value;
-use sha2::Digest;
+use sha2::{Digest, Sha256};
 
 use crate::{
     BuildContext, Capabilities, CommonMetadata, ContentId, Conventions, Destination, Entry, Error,
@@ -13,7 +15,7 @@ use crate::{
     folder::{self, Format, Found},
     helm::{self, ChartFolder},
     jsonnet, kpt, kustomize,
-    plain::{ParsedFiles, PlainReader},
+    plain::{ParsedFile, PlainReader},
     tree::ReadSet,
     variables::UsedVariables,
 };
@@ -48,14 +50,16 @@ pub struct Rendered {
     remotes: Vec<(Remote, ReadSet)>,
     capabilities: Option<Capabilities>,
     variables: UsedVariables,
-    parsed: ParsedFiles,
+    parsed: Vec<Arc<ParsedFile>>,
+    /// In a build of nothing but plain files, the digest before those went into it.
+    before_files: Option<Sha256>,
 }
 
 /// Builds the objects. Plain files that are the same as in `previous` are not read again.
 pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
     let previous = previous.filter(|previous| previous.spec == *input.spec);
     let context = Context::new(input.tree, input.spec, input.host);
-    let mut plain = PlainReader::new(previous.map(|previous| &previous.parsed));
+    let mut plain = PlainReader::new(previous.map_or(&[], |previous| &previous.parsed));
     if let Some(previous) = previous {
         context.secrets.replace(previous.secrets.clone());
     }
@@ -83,6 +87,7 @@ pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
         .map(|(remote, files)| (remote, files.take_read_set()))
         .collect();
     let mut hasher = context.hasher.take();
+    let before_files = context.is_plain.get().then(|| hasher.clone());
     read_set.hash_into(&mut hasher);
     for (_, read_set) in &remotes {
         hasher.update([0]);
@@ -105,6 +110,7 @@ pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
         capabilities: context.capabilities.take(),
         variables: context.variables.take(),
         parsed: plain.finish(),
+        before_files,
     })
 }
 
@@ -229,6 +235,7 @@ fn with_metadata(context: &Context, manifests: Vec<Manifest>) -> Result<Vec<Mani
     if labels.is_empty() && annotations.is_empty() {
         return Ok(manifests);
     }
+    context.is_plain.set(false);
     context.budget.restart_objects();
     let mut marked = Vec::with_capacity(manifests.len());
     for manifest in manifests {
@@ -252,6 +259,7 @@ fn finish(
     context: &Context,
     builder: impl FnOnce() -> Result<Vec<Document>>,
 ) -> Result<Vec<Manifest>> {
+    context.is_plain.set(false);
     let _scope = context.budget.scope();
     Manifest::from_documents(builder()?, &context.budget)
 }

@@ -1,0 +1,48 @@
+//! Releases that only edit objects. Each of those keeps its place, and no other is concerned.
+
+use super::{ChangeSet, Placed};
+use crate::{Object, inventory::Inventory};
+
+/// The objects of `new` that may differ from those of `old`. There are none if one was added, removed
+/// or moved, or if the order of the writes or another object's ignored fields may have changed.
+pub(crate) fn edited(old: &[Object], new: &[Object]) -> Option<Vec<Object>> {
+    if old.len() != new.len() {
+        return None;
+    }
+    let pairs = old.iter().zip(new);
+    pairs
+        .filter(|(old, new)| !old.is_clone_of(new))
+        .map(|(old, new)| keeps_place(old, new).then(|| new.clone()))
+        .collect()
+}
+
+fn keeps_place(old: &Object, new: &Object) -> bool {
+    old.has_same_identity(new)
+        && old.version() == new.version()
+        && old.directives() == new.directives()
+        && old.properties().role == new.properties().role
+}
+
+/// Gives objects that were placed without the rest of their release the places that they have in it.
+/// There is no result if one of them is no member.
+pub(crate) fn with_recorded_places(
+    mut placed: Vec<Placed>,
+    inventory: &Inventory,
+) -> Option<Vec<Placed>> {
+    for placed in &mut placed {
+        let entry = inventory.get(&placed.key)?;
+        (placed.stage, placed.ignored) = (entry.stage, entry.ignored.clone());
+    }
+    Some(placed)
+}
+
+impl ChangeSet {
+    /// Whether carrying it out leaves the members just as the release declares them, and none of them
+    /// with anything to wait for in a later release.
+    pub(crate) fn settles(&self) -> bool {
+        !self.overlooks_differences
+            && self.waves.is_empty()
+            && self.retained.is_empty()
+            && self.postponed.is_empty()
+    }
+}
