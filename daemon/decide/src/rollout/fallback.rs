@@ -1,6 +1,9 @@
 //! When a release is given up, and what a target runs that must not have the wanted one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use lockstep_api::{NamespacedName, Problem, Reason, Rollout, listed};
 use lockstep_model::{CheckState, Record, Rejection, ReleaseRecord, Survivors};
@@ -10,6 +13,10 @@ use super::{
     wave::WaveTargets,
 };
 use crate::targets::ReleaseProgress;
+
+/// The ids of the releases that clusters were taken back from, each with the last wave in which one
+/// was. An earlier wave that had gone on to the next release by then has no note of it.
+type TakenBack<'a> = BTreeMap<&'a str, usize>;
 
 /// Whether the wanted release is rolled back, and where to.
 #[derive(Debug)]
@@ -25,9 +32,7 @@ pub(super) struct Rollback<'a> {
     /// The clusters that have had it since before it came to its first wave, as after a revert.
     spared: BTreeSet<&'a NamespacedName>,
     rollout: &'a Rollout,
-    /// The ids of the releases that clusters were taken back from, each with the last wave in which one
-    /// was. An earlier wave that had gone on to the next release by then has no note of it.
-    taken_back: BTreeMap<&'a str, usize>,
+    taken_back: Rc<TakenBack<'a>>,
 }
 
 impl<'a> Rollback<'a> {
@@ -36,6 +41,7 @@ impl<'a> Rollback<'a> {
         fleet: &RolloutInput<'a>,
         waves: &[WaveTargets<'_, 'a>],
         is_last: bool,
+        taken_back: Rc<TakenBack<'a>>,
     ) -> Self {
         let rolls_back = fleet.rolls_back();
         let release = waves.first().map_or("", |wave| wave.release);
@@ -56,7 +62,7 @@ impl<'a> Rollback<'a> {
         Self {
             release,
             rollout: fleet.rollout,
-            taken_back: taken_back(fleet),
+            taken_back,
             pinned: fleet.pinned,
             rejected: rolls_back
                 .then(|| reason_to_reject(release, waves, under_way, stopped.is_some()))
@@ -186,7 +192,7 @@ impl<'a> Rollback<'a> {
     }
 }
 
-fn taken_back<'a>(fleet: &RolloutInput<'a>) -> BTreeMap<&'a str, usize> {
+pub(super) fn taken_back<'a>(fleet: &RolloutInput<'a>) -> TakenBack<'a> {
     let mut last_waves = BTreeMap::new();
     for target in &fleet.targets {
         let rejections = target.record.into_iter().flat_map(|it| &it.rejections);

@@ -11,6 +11,8 @@ mod tests;
 mod wave;
 mod window;
 
+use std::rc::Rc;
+
 use jiff::Timestamp;
 use lockstep_api::{Problem, Reason, RolloutView, WaveState};
 
@@ -49,10 +51,11 @@ pub fn decide<'a>(fleet: &RolloutInput<'a>, now: Timestamp) -> RolloutDecision<'
     // How a release fares says nothing of another, so each goes through its own waves.
     let waves = wave::group(fleet);
     let mut clusters_left: usize = waves.iter().map(|it| it.active().count()).sum();
-    let mut releases = Vec::new();
+    let (mut releases, taken_back) = (Vec::new(), Rc::new(fallback::taken_back(fleet)));
     for waves in waves.chunk_by(|one, next| one.release == next.release) {
         clusters_left -= waves.iter().flat_map(WaveTargets::active).count();
-        releases.push((waves, Rollback::new(fleet, waves, clusters_left == 0)));
+        let rollback = Rollback::new(fleet, waves, clusters_left == 0, Rc::clone(&taken_back));
+        releases.push((waves, rollback));
     }
     let failed = releases.iter().filter(|(_, it)| it.rejected().is_some());
     let rejected = fleet.rejected.iter().filter(|_| fleet.rolls_back());

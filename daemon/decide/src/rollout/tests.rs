@@ -273,6 +273,15 @@ fn an_approval_is_for_one_wave_and_one_release() {
 }
 
 #[test]
+fn nobody_is_asked_to_approve_before_there_is_a_release() {
+    let mut scene = scene(&json!({"approval": "Manual"}), "Halt", "a:behind");
+    assert_eq!(scene.decide().view.waves[0].state, WaveState::NeedsApproval);
+    scene.releases = [cleared(""); 3];
+    assert_eq!(scene.decide().view.waves[0].state, WaveState::Waiting);
+    assert_ne!(scene.verdicts(), "Go");
+}
+
+#[test]
 fn a_wave_waits_until_it_has_heard_from_all_its_clusters() {
     let mut scene = scene(&json!({}), "Halt", "a:behind a:behind");
     scene.spokes[1].progress = ReleaseProgress::Unknown;

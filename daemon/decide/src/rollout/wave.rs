@@ -292,7 +292,10 @@ impl<'f, 'a> WaveTargets<'f, 'a> {
             ready: self
                 .with(|progress| matches!(progress, ReleaseProgress::Ready(_)))
                 .count(),
-            state,
+            state: match state {
+                WaveState::NeedsApproval if self.release.is_empty() => WaveState::Waiting,
+                state => state,
+            },
         })
     }
 }
