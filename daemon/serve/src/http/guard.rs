@@ -7,7 +7,10 @@ use lockstep_sign_in::{Session, SignIn};
 use lockstep_specs::hub::Hub;
 use secrecy::{ExposeSecret as _, SecretString};
 
-use super::token::{self, TokenFile, same};
+use super::{
+    rights::Unanswered,
+    token::{self, TokenFile, same},
+};
 
 /// Who asks.
 #[derive(Debug, Clone)]
@@ -46,41 +49,41 @@ impl Guard {
         self.token.as_ref()?.current().await
     }
 
-    /// Who a program is, by its `Authorization` header.
-    pub(super) async fn bearer(&self, headers: &HeaderMap) -> Option<Viewer> {
+    /// Who a program is, by its `Authorization` header. A token that the hub could not check may be good.
+    pub(super) async fn bearer(&self, headers: &HeaderMap) -> Result<Option<Viewer>, Unanswered> {
         if self.is_open() {
-            return Some(Viewer::Anyone);
+            return Ok(Some(Viewer::Anyone));
         }
-        let (scheme, given) = headers
-            .get(header::AUTHORIZATION)?
-            .to_str()
-            .ok()?
-            .split_once(' ')?;
-        let given = scheme
-            .eq_ignore_ascii_case("bearer")
-            .then_some(given.trim())?;
+        let Some(given) = bearer_token(headers) else {
+            return Ok(None);
+        };
         if self
             .shared_token()
             .await
             .is_some_and(|it| same(given, it.expose_secret()))
         {
-            return Some(Viewer::Token);
+            return Ok(Some(Viewer::Token));
         }
+        let mut person = Ok(None);
         if let Some(hub) = &self.hub {
-            match hub.user_of(given).await {
-                Ok(Some(person)) => return Some(Viewer::Person(person)),
-                Ok(None) => {}
-                Err(error) => tracing::warn!(error = causes::chain(&error), "cannot check a token"),
-            }
+            person = hub.user_of(given).await.or_else(|error| {
+                tracing::warn!(error = causes::chain(&error), "cannot check a token");
+                // A daemon without the right to ask lets in none of the hub's tokens.
+                (error.code() == Some(403))
+                    .then_some(None)
+                    .ok_or(Unanswered)
+            });
         }
-        self.sign_in
-            .as_ref()?
-            .bearer(given)
-            .await
-            .map(Viewer::Person)
+        if !matches!(person, Ok(Some(_)))
+            && let Some(provider) = &self.sign_in
+            && let Some(known) = provider.bearer(given).await
+        {
+            person = Ok(Some(known));
+        }
+        Ok(person?.map(Viewer::Person))
     }
 
-    /// Who a browser is, or else how its session stands.
+    /// Who a browser is by its cookies, or else how its session stands.
     pub(super) async fn browser(&self, headers: &HeaderMap) -> Result<Viewer, Session> {
         let session = match self.sign_in.as_ref().map(|it| it.session(headers)) {
             Some(Session::Open(person)) => return Ok(Viewer::Person(person)),
@@ -95,6 +98,12 @@ impl Guard {
                 return Ok(Viewer::Token);
             }
         }
-        self.bearer(headers).await.ok_or(session)
+        Err(session)
     }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let line = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, token) = line.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }

@@ -36,12 +36,12 @@ pub(super) fn routes(app: &App) -> Router<App> {
         .layer(middleware::from_fn_with_state(app.clone(), require_bearer))
 }
 
-async fn require_bearer(State(app): State<App>, mut request: Request, next: Next) -> Response {
-    let Some(viewer) = app.site.guard.bearer(request.headers()).await else {
-        return unauthorized();
+async fn require_bearer(State(app): State<App>, mut request: Request, next: Next) -> Answer {
+    let Some(viewer) = app.site.guard.bearer(request.headers()).await? else {
+        return Ok(unauthorized());
     };
     request.extensions_mut().insert(viewer);
-    next.run(request).await
+    Ok(next.run(request).await)
 }
 
 /// Lets only those pass who may see every set.
@@ -50,7 +50,7 @@ pub(super) async fn require_whole_fleet(
     request: Request,
     next: Next,
 ) -> Answer {
-    let Some(viewer) = app.site.guard.bearer(request.headers()).await else {
+    let Some(viewer) = app.site.guard.bearer(request.headers()).await? else {
         return Ok(unauthorized());
     };
     if !app.site.rights.allow(&viewer, Right::SEE_ALL).await? {

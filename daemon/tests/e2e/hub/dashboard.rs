@@ -249,6 +249,23 @@ async fn a_tenants_pipeline_gets_the_diff_of_its_branch_with_a_token_of_the_hub(
 }
 
 #[tokio::test]
+async fn a_token_that_the_hub_cannot_check_is_not_called_wrong() {
+    let (hub, folder) = (Hub::with_spokes(0).await, Folder::create());
+    let launch = hub.launch().arg("--api-token-file");
+    let daemon = launch.arg(folder.write("shared", "sesame")).start().await;
+    let account = hub.cluster.service_account("default", "ci").await;
+    let code = async |token, path| get_as(&daemon, token, path).await.0;
+    assert_eq!(code(account.token(), "/api/v1/sets").await, 200);
+    assert_eq!(code("wrong", "/api/v1/sets").await, 401);
+
+    hub.cluster.stop();
+    for path in ["/api/v1/sets", "/"] {
+        assert_eq!(code(account.token(), path).await, 503);
+        assert_eq!(code("sesame", path).await, 200);
+    }
+}
+
+#[tokio::test]
 async fn an_action_is_made_as_its_person_and_a_session_outlasts_the_leader() {
     let (hub, portal) = tokio::join!(Hub::with_spokes(1), Portal::start());
     hub.fleet.write_config_map("app", "1").commit("Begin");

@@ -19,7 +19,7 @@ use super::{
     query::Parsed,
 };
 use crate::http::{
-    site::{App, Site},
+    site::{App, Denial, Site},
     token::{self, same},
 };
 
@@ -49,7 +49,14 @@ pub(super) async fn require(
     next: Next,
 ) -> Response {
     let here = request.uri().to_string();
-    match site.guard.browser(request.headers()).await {
+    let viewer = match site.guard.browser(request.headers()).await {
+        Err(session) => match site.guard.bearer(request.headers()).await {
+            Ok(viewer) => viewer.ok_or(session),
+            Err(silence) => return Refusal::from(Denial::from(silence)).into_response(),
+        },
+        known => known,
+    };
+    match viewer {
         Ok(viewer) => {
             request.extensions_mut().insert(viewer.clone());
             (Extension(viewer), next.run(request).await).into_response()
