@@ -14,7 +14,7 @@ use std::{
 use gix::{
     ObjectId,
     hash::Kind::Sha1,
-    objs::{Exists, Find, Kind},
+    objs::{CommitRefIter, Exists, Find, Kind},
     odb::{
         self, pack,
         store::init::{Options, Slots},
@@ -116,13 +116,22 @@ impl Store {
             fs::remove_file(keep).map_err(Error::local("write to the cache"))?;
         }
         self.objects = open_objects(self.path(), self.limits)?;
-        let recent = tips
+        // A server walks the tree of each commit that it is told of, and a child has the better bases.
+        let parents: Vec<_> = tips
             .iter()
-            .map(|tip| tip.commit)
-            .chain(self.recent_commits());
+            .flat_map(|tip| self.parents(tip.commit))
+            .collect();
+        let earlier = self.recent_commits().into_iter();
+        let earlier = earlier.filter(|it| !parents.contains(it));
+        let recent = tips.iter().map(|tip| tip.commit).chain(earlier);
         let recent: Vec<_> = recent.take(MAX_RECENT).map(|id| id.to_string()).collect();
         fs::write(self.path().join("recent"), recent.join("\n"))
             .map_err(Error::local("write to the cache"))
+    }
+
+    fn parents(&self, commit: ObjectId) -> Vec<ObjectId> {
+        let raw = self.read(commit, Kind::Commit).unwrap_or_default();
+        CommitRefIter::from_bytes(&raw, Sha1).parent_ids().collect()
     }
 
     /// The content of an object, checked against its name.
