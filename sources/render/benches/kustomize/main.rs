@@ -61,7 +61,10 @@ fn main() {
 /// Prints how many times as fast as kustomize a build is, and gives its time.
 fn compare(lockstep: &Path, case: &str, files: &Files, target: Option<f64>) -> Time {
     let folder = write(files);
-    let (reference, expected) = time(&tool("kustomize"), &folder);
+    let (mut reference, expected) = time(&tool("kustomize"), &folder);
+    if target.is_some() {
+        reference = median(&tool("kustomize"), &folder, 5);
+    }
     assert!(
         manifest::parse(&time(lockstep, &folder).1) == manifest::parse(&expected),
         "the objects of {case} differ"
