@@ -124,7 +124,8 @@ pub async fn run(args: &Args) -> Result<(), Error> {
 
 /// Lists what would go, and asks. Anything but a yes is a no.
 async fn agrees(target: &Target, set: &SetId, connected: &ConnectedCluster) -> Result<bool, Error> {
-    let members = target.members().into_iter().map(|member| member.key);
+    let members = target.members();
+    let members = members.iter().map(|member| member.key.clone());
     let keys: Vec<_> = members.chain(target.retired()).collect();
     for key in &keys {
         output::note(format_args!("  {}", Cell::plain(key)));

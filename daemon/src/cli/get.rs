@@ -154,11 +154,12 @@ async fn show(connected: &ConnectedCluster, set: SetId, format: Format) -> Resul
         return Err(connected.lacks(&set));
     }
     target.poll_health().await;
-    let members = target.members().into_iter().map(|member| Row {
+    let members = target.members();
+    let members = members.iter().map(|member| Row {
         status: member.health.as_str(),
-        rule: Some(member.rule),
+        rule: Some(member.rule.clone()),
         message: member.health.why().map(str::to_owned),
-        key: member.key,
+        key: member.key.clone(),
     });
     let (hold, terminating) = (target.record().hold.as_ref(), target.terminating());
     let retired = target.retired().into_iter().map(|key| {

@@ -10,7 +10,8 @@ use crate::{
 };
 
 impl Run<'_> {
-    /// Whatever stands in the way of the `edited` objects is left to a whole plan.
+    /// Whatever stands in the way of the `edited` objects is left to a whole plan. So is one that
+    /// depends on an object that is not among them.
     pub(crate) async fn plan_edits(
         &mut self,
         edited: &[Object],

@@ -1,6 +1,6 @@
 //! Releases that only edit objects. Each of those keeps its place, and no other is concerned.
 
-use super::{ChangeSet, Placed};
+use super::{Cause, ChangeSet, Placed};
 use crate::{Object, inventory::Inventory};
 
 /// The objects of `new` that may differ from those of `old`. There are none if one was added, removed
@@ -21,6 +21,9 @@ fn keeps_place(old: &Object, new: &Object) -> bool {
         && old.version() == new.version()
         && old.directives() == new.directives()
         && old.properties().role == new.properties().role
+        // A CRD's schema has a say in the health of its objects.
+        && new.definitions().is_empty()
+        && new.directives().unmanaged.is_none()
 }
 
 /// Gives objects that were placed without the rest of their release the places that they have in it.
@@ -41,6 +44,8 @@ impl ChangeSet {
     /// with anything to wait for in a later release.
     pub(crate) fn settles(&self) -> bool {
         !self.overlooks_differences
+            // A repair does not record where its object now stands in the order.
+            && self.writes.iter().all(|it| it.cause == Cause::Release)
             && self.waves.is_empty()
             && self.retained.is_empty()
             && self.postponed.is_empty()

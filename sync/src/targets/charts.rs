@@ -75,6 +75,7 @@ impl Target {
         writes.retain(|write| write.live.is_none());
         Box::pin(run.apply(writes, None, None)).await;
         let mut report = run.report;
+        self.reassess_all();
         // Another set was faster.
         report
             .errors

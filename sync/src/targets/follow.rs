@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use futures::future::OptionFuture;
@@ -35,6 +35,8 @@ pub enum WakeCause {
 #[expect(clippy::struct_excessive_bools, reason = "independent notices")]
 pub(super) struct PendingChanges {
     unready: BTreeMap<ObjectKey, Health>,
+    /// It holds until all members are judged again, as they are when one joins or leaves.
+    roster: OnceLock<Arc<[Member]>>,
     pub(super) drift_candidates: BTreeSet<ObjectKey>,
     /// The drift candidates that were announced, and not checked since.
     pub(super) announced: HashSet<ObjectKey>,
@@ -91,20 +93,33 @@ impl Target {
         }
     }
 
-    /// The declared members, each with its state.
-    pub fn members(&self) -> Vec<Member> {
-        let (entries, mut unready) = (
-            self.inventory.entries(),
-            self.unready().into_iter().peekable(),
+    /// The declared members, each with its state. While all are ready, it is the same list.
+    pub fn members(&self) -> Arc<[Member]> {
+        let (roster, unready) = (
+            self.pending.roster.get_or_init(|| self.roster()),
+            self.unready(),
         );
+        if unready.is_empty() {
+            return Arc::clone(roster);
+        }
+        let mut unready = unready.into_iter().peekable();
+        let members = roster.iter().map(|member| {
+            let known = unready.next_if(|it| it.key == member.key);
+            known.unwrap_or_else(|| member.clone())
+        });
+        members.collect()
+    }
+
+    /// The declared members, with those that are followed taken for ready.
+    fn roster(&self) -> Arc<[Member]> {
+        let (entries, bounds) = (self.inventory.entries(), self.view.cluster.bounds());
         let members = entries.iter().filter_map(|(key, entry)| {
-            let health = || match scope_violation(key, &self.policy, self.view.cluster.bounds()) {
-                // Nobody follows it.
-                Some(_) => self.health_of(key, entry),
-                None => Health::Ready,
-            };
-            let known = unready.next_if(|it| it.key == *key);
-            known.or_else(|| self.member(key, entry, health))
+            self.member(key, entry, || {
+                match scope_violation(key, &self.policy, bounds) {
+                    Some(_) => self.health_of(key, entry),
+                    None => Health::Ready,
+                }
+            })
         });
         run_over(entries.len(), || members.collect())
     }
@@ -273,6 +288,7 @@ impl Target {
     }
 
     pub(super) fn reassess_all(&mut self) {
+        self.pending.roster.take();
         self.reassess_with(self.inventory.entries().keys().cloned().collect());
     }
 
@@ -330,13 +346,12 @@ impl Target {
                     |live| !entry.proves(live, label),
                 )
         });
-        let is_in_order = self.inventory.get(key).is_none_or(|member| {
-            let is_there = match &live {
-                Some(live) => live.belongs_to(label) && !live.terminating,
-                None => member.expires && self.view.sees(key, &member.version),
-            };
-            is_there && !drifted && entry.is_some_and(|it| it.is_confirmed_member())
-        });
+        let is_in_order = self.inventory.get(key).is_none()
+            || (entry.is_some_and(Entry::is_confirmed_member)
+                && live
+                    .as_ref()
+                    .is_some_and(|it| it.belongs_to(label) && !it.terminating)
+                && !drifted);
         if !is_in_order {
             self.inventory.unsettle();
         }

@@ -41,12 +41,16 @@ impl Target {
         let edited = plan::edited(&settled, &desired.objects)?;
         let applied = self.record().has_applied(&desired.release.input_digest);
         let mut run = self.run(Priority::Normal, &CancellationToken::new());
-        run.plan_edits(&edited, applied).await
+        let changes = run.plan_edits(&edited, applied).await?;
+        tracing::debug!(set = %self.inventory.set(), objects = edited.len(), "planned edits");
+        Some(changes)
     }
 
     /// Judges the members after a sync.
     pub(super) fn take_stock(&mut self, desired: &Desired, coverage: Coverage, succeeded: bool) {
         self.inventory.unsettle();
+        // The sync at that time takes back what the other sets were told of a prune.
+        let succeeded = succeeded && self.neighbours.deadline.is_none();
         match coverage {
             Coverage::Edited(keys) if succeeded => {
                 self.inventory.settle(&desired.objects);

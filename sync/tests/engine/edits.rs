@@ -1,10 +1,11 @@
 //! A release that edits one object still does all that is due to the others.
 
-use lockstep_sync::{Action, DriftMode, IgnoreRule, Reason, WakeCause};
+use lockstep_sync::{Action, DriftMode, Health, IgnoreRule, Member, Reason, WakeCause};
+use lockstep_testbed::manifest;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::harness::{PART_OF, Site, annotated, changes, only_error, release};
+use crate::harness::{PART_OF, Set, Site, annotated, changes, only_error, release};
 
 fn pair(site: &Site, value: &str) -> [Value; 2] {
     [
@@ -114,15 +115,15 @@ async fn a_manifest_that_an_applied_release_passed_over_is_due_with_the_next() {
 async fn edited_objects_keep_the_order_that_an_unedited_one_gives_them() {
     let site = Site::shared().await;
     let mut set = site.open("shop").await;
-    let after = |name, value, earlier| {
-        let dependency = format!("/namespaces/{}/ConfigMap/{earlier}", site.namespace);
-        let map = site.config_map(name, value);
-        annotated(map, "config.kubernetes.io/depends-on", &dependency)
-    };
+    let (late, home) = (format!("{}-late", site.namespace), &site.namespace);
     let chain = |value| {
         [
-            after("last", value, "middle"),
-            after("middle", "1", "first"),
+            manifest::config_map(&late, "last", value),
+            annotated(
+                manifest::namespace(&late),
+                "config.kubernetes.io/depends-on",
+                &format!("/namespaces/{home}/ConfigMap/first"),
+            ),
             site.config_map("first", value),
         ]
     };
@@ -130,4 +131,21 @@ async fn edited_objects_keep_the_order_that_an_unedited_one_gives_them() {
     let report = set.sync(&chain("2")).await;
     let order: Vec<_> = report.changes().map(|it| &*it.key.name).collect();
     assert_eq!(order, ["first", "last"]);
+}
+
+#[tokio::test]
+async fn the_list_of_members_follows_edits_and_whole_syncs() {
+    let site = Site::shared().await;
+    let mut set = site.open("shop").await;
+    let listed = |set: &Set| -> Vec<_> {
+        let word = |it: &Member| format!("{} {}", it.key.name, it.health == Health::Ready);
+        set.target.members().iter().map(word).collect()
+    };
+    set.sync(&[site.deployment("web", 0)]).await;
+    set.until_ready().await;
+    assert_eq!(listed(&set), ["web true"]);
+    set.sync(&[site.deployment("web", 1)]).await;
+    assert_eq!(listed(&set), ["web false"]);
+    set.sync(&pair(&site, "1")).await;
+    assert_eq!(listed(&set), ["edited true", "other true"]);
 }

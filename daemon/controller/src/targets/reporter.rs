@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use lockstep_api::{DriftEvent, NamespacedName, Problem, Reason, ReleaseHealth, listed};
 use lockstep_decide::targets::{AttemptFailure, Differences, Release as _, TargetState};
 use lockstep_metrics::Metrics;
-use lockstep_model::{Drift, Member, PlanRun, Record};
+use lockstep_model::{Drift, Health, Member, PlanRun, Record};
 use lockstep_release::{BuiltObjects, DeployListener, PlanFailure, TargetRelease};
 use lockstep_sync::{Action, ErrorClass, Report, Target};
 use parking_lot::Mutex;
@@ -339,17 +339,20 @@ fn redact(running: Option<&BuiltObjects>, text: &str) -> String {
     running.map_or_else(|| text.to_owned(), |built| built.secrets.redact(text))
 }
 
-fn members(target: &Target, running: Option<&BuiltObjects>) -> Vec<Member> {
-    let hide = |member: Member| Member {
-        health: member.health.reworded(|why| redact(running, &why)),
-        ..member
-    };
-    target.members().into_iter().map(hide).collect()
+fn members(target: &Target, running: Option<&BuiltObjects>) -> Arc<[Member]> {
+    let mut members = target.members();
+    if members.iter().any(|it| it.health != Health::Ready) {
+        for member in Arc::make_mut(&mut members) {
+            member.health = member.health.clone().reworded(|why| redact(running, &why));
+        }
+    }
+    members
 }
 
 /// Keeps the `Arc` of a list that is the same, which makes later comparisons free.
-fn refresh<T: PartialEq>(list: &mut Arc<[T]>, newest: Vec<T>) {
-    if **list != *newest {
-        *list = newest.into();
+fn refresh<T: PartialEq>(list: &mut Arc<[T]>, newest: impl Into<Arc<[T]>>) {
+    let newest = newest.into();
+    if !Arc::ptr_eq(list, &newest) && *list != newest {
+        *list = newest;
     }
 }

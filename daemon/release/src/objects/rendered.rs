@@ -249,12 +249,13 @@ impl RenderCache {
         let edits = last.and_then(|known| snapshot_tree::edits(snapshot, &known.checked));
         let edited =
             (before.zip(edits)).and_then(|(it, edits)| it.rendered.after_edits(&input, &edits));
+        let by_edits = edited.is_some();
         let rendered = match edited {
             Some(rendered) => rendered,
             None => lockstep_render::render(&input, before.map(|it| &it.rendered))?,
         };
         let source = Arc::new(RenderedSource::new(rendered, before, host.kept)?);
-        tracing::debug!(revision = %snapshot.revision, objects = source.manifests.len(), "rendered");
+        tracing::debug!(revision = %snapshot.revision, objects = source.manifests.len(), by_edits, "rendered");
         self.live.push(CachedRender {
             source: Arc::downgrade(&source),
             checked: snapshot.tree.id(),
