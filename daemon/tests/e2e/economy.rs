@@ -6,26 +6,32 @@ use serde_json::{Value, json};
 use crate::harness::Fleet;
 
 #[tokio::test]
-async fn an_edit_is_built_and_planned_with_no_look_at_the_other_objects() {
-    let fleet = Fleet::shared(1).await;
-    fleet.write_config_map("other", "1");
-    let first = fleet.write_config_map("app", "1").commit("Begin");
-    fleet.write_set("shop", &json!({}));
-    let daemon = fleet.launch().arg("--log-level=debug").start().await;
-    daemon.wait_until_ready("shop", &first).await;
+async fn an_edit_is_planned_alone_and_in_plain_manifests_built_alone_too() {
+    for (kustomization, built_alone) in [(None, 2), (Some("resources: [app.yaml, other.yaml]"), 0)]
+    {
+        let fleet = Fleet::shared(1).await;
+        if let Some(text) = kustomization {
+            fleet.repository.write("kustomization.yaml", text);
+        }
+        fleet.write_config_map("other", "1");
+        let first = fleet.write_config_map("app", "1").commit("Begin");
+        fleet.write_set("shop", &json!({}));
+        let daemon = fleet.launch().arg("--log-level=debug").start().await;
+        daemon.wait_until_ready("shop", &first).await;
 
-    for value in ["2", "3"] {
-        let revision = fleet.write_config_map("app", value).commit("Edit");
-        daemon.wait_until_ready("shop", &revision).await;
+        for value in ["2", "3"] {
+            let revision = fleet.write_config_map("app", value).commit("Edit");
+            daemon.wait_until_ready("shop", &revision).await;
+        }
+        assert_eq!(fleet.config_maps(0).await, ["app=3", "other=1"]);
+        let log = daemon.process().log();
+        let entries: Vec<Value> = log.lines().flat_map(serde_json::from_str).collect();
+        let built = entries.iter().filter(|it| it["by_edits"] == true);
+        let planned = entries
+            .iter()
+            .filter(|it| it["message"] == "planned edits" && it["objects"] == 1);
+        assert_eq!((built.count(), planned.count()), (built_alone, 2), "{log}");
     }
-    assert_eq!(fleet.config_maps(0).await, ["app=3", "other=1"]);
-    let log = daemon.process().log();
-    let entries: Vec<Value> = log.lines().flat_map(serde_json::from_str).collect();
-    let built = entries.iter().filter(|it| it["by_edits"] == true);
-    let planned = entries
-        .iter()
-        .filter(|it| it["message"] == "planned edits" && it["objects"] == 1);
-    assert_eq!((built.count(), planned.count()), (2, 2), "{log}");
 }
 
 #[tokio::test]

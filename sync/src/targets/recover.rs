@@ -132,6 +132,7 @@ impl Target {
         }
         if !Box::pin(self.quiet_run().any_member_survives()).await? {
             self.inventory.start_afresh();
+            self.reassess_all();
             (self.view_is_stale, self.pending.was_emptied) = (true, true);
         }
         if is_suspect {

@@ -77,7 +77,7 @@ pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
                 _ => error.redacted(&secrets),
             },
         )?;
-    if let Some(previous) = previous.filter(|_| !charts.is_empty()) {
+    if let Some(previous) = previous.filter(|_| !context.is_plain.get()) {
         share_with(&mut manifests, &previous.manifests);
     }
 
@@ -114,7 +114,8 @@ pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
     })
 }
 
-/// Most of a chart's objects are the same on every cluster, and need to be in memory only once.
+/// Most objects are the same in the next revision, and a chart's on every cluster. They need to be in
+/// memory only once, and what follows the build can pass over them.
 fn share_with(manifests: &mut [Manifest], known: &[Manifest]) {
     let known: HashMap<_, _> = known.iter().map(|it| (it.text(), it)).collect();
     for manifest in manifests {
