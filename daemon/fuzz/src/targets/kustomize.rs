@@ -51,7 +51,7 @@ fn check(input: &[u8]) {
 }
 
 /// `files` begins with a path, and so does each line that starts with `-- `.
-pub(super) fn builds_soundly(files: &str, spec: &Spec) {
+pub(super) fn tree_of(files: &str) -> MemoryTree {
     let mut tree = MemoryTree::default();
     for file in files.split("\n-- ") {
         let (path, content) = file.split_once('\n').unwrap_or((file, ""));
@@ -59,6 +59,11 @@ pub(super) fn builds_soundly(files: &str, spec: &Spec) {
             tree.add_file(&path, format!("{content}\n"));
         }
     }
+    tree
+}
+
+pub(super) fn builds_soundly(files: &str, spec: &Spec) {
+    let tree = tree_of(files);
     let Ok(built) = build(tree.clone(), spec) else {
         return;
     };

@@ -1,7 +1,9 @@
 //! The parsers under test, each with its properties.
 
 mod addresses;
+mod chart;
 mod files;
+mod helm_release;
 mod import;
 mod inventory;
 mod kustomize;
@@ -15,7 +17,7 @@ mod yaml;
 use crate::Target;
 
 /// Every target.
-pub const TARGETS: [&Target; 11] = [
+pub const TARGETS: [&Target; 13] = [
     &yaml::TARGET,
     &kustomize::TARGET,
     &versions::TARGET,
@@ -27,4 +29,6 @@ pub const TARGETS: [&Target; 11] = [
     &addresses::TARGET,
     &substitution::TARGET,
     &files::TARGET,
+    &chart::TARGET,
+    &helm_release::TARGET,
 ];
