@@ -52,6 +52,20 @@ async fn neither_history_nor_unchanged_files_are_downloaded() {
 }
 
 #[tokio::test]
+async fn a_server_is_told_of_a_branch_s_last_commit_alone() {
+    let (repository, client) = (Repository::start(), Client::new());
+    let (request, mut commits) = (head(&repository.url()), Vec::new());
+    for content in ["1", "2", "3", "4"] {
+        commits.push(repository.write("a", content).commit("Edit"));
+        client.get(&request).await;
+    }
+    let last = repository.http().requests().pop().unwrap();
+    let last = String::from_utf8_lossy(&last.body);
+    let told: Vec<_> = last.split("have ").skip(1).map(|it| &it[..40]).collect();
+    assert_eq!(told, [&commits[2]]);
+}
+
+#[tokio::test]
 async fn an_older_revision_comes_from_the_remote_or_from_the_cache_alone() {
     let (repository, client) = (Repository::start(), Client::new());
     let old = repository.write("a", "1").commit("Old").into();

@@ -234,14 +234,21 @@ impl Trial {
         let mut pages = ["/", "/metrics", "/api/v1/sets"]
             .map(str::to_owned)
             .to_vec();
+        pages.push(format!("/sets/{namespace}/shop"));
+        // A set need not be on every cluster, nor have a diff at all times.
+        let required = pages.len();
         for set in ["shop", "site"] {
             let page = format!("/sets/{namespace}/{set}");
             let clusters = self.stage.spokes.iter().map(|it| &it.name);
             pages.extend(clusters.map(|name| format!("{page}/clusters/{name}")));
             pages.extend([format!("{page}/diff"), format!("/api/v1{page}/diff"), page]);
         }
-        for page in pages {
-            search(&page, &self.replicas.daemons[leader].get(&page).await.1)?;
+        for (index, page) in pages.iter().enumerate() {
+            let (code, text) = self.replicas.daemons[leader].get(page).await;
+            if index < required && code != 200 {
+                return Err(Violation::Stuck(format!("{page} is answered with {code}")));
+            }
+            search(page, &text)?;
         }
         let events = self.stage.server.list("Event", namespace).await;
         search("the Events", &json!(events).to_string())?;
