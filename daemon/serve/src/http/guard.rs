@@ -7,10 +7,7 @@ use lockstep_sign_in::{Session, SignIn};
 use lockstep_specs::hub::Hub;
 use secrecy::{ExposeSecret as _, SecretString};
 
-use super::{
-    rights::Unanswered,
-    token::{self, TokenFile, same},
-};
+use super::token::{self, TokenFile, same};
 
 /// Who asks.
 #[derive(Debug, Clone)]
@@ -30,6 +27,11 @@ impl Viewer {
         }
     }
 }
+
+/// The hub has not said who somebody is, or what they may do.
+#[derive(Debug, thiserror::Error)]
+#[error("the hub does not say what you may see; the daemon's log says why")]
+pub(super) struct Unanswered;
 
 /// The ways in.
 #[derive(Debug, Default)]

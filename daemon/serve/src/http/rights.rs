@@ -12,7 +12,7 @@ use lockstep_specs::hub::{Hub, Permission};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use super::guard::Viewer;
+use super::guard::{Unanswered, Viewer};
 
 /// How long the hub's answer stands.
 const FRESH: Duration = Duration::from_secs(15);
@@ -85,11 +85,6 @@ impl Right<'_> {
         }
     }
 }
-
-/// The hub has not said what somebody may do.
-#[derive(Debug, thiserror::Error)]
-#[error("the hub does not say what you may see; the daemon's log says why")]
-pub(super) struct Unanswered;
 
 /// Who decides about persons.
 #[derive(Debug)]

@@ -13,8 +13,8 @@ use lockstep_status::{
 };
 
 use super::{
-    guard::{Guard, Viewer},
-    rights::{Right, Rights, Unanswered},
+    guard::{Guard, Unanswered, Viewer},
+    rights::{Right, Rights},
 };
 
 /// The daemon behind a listener.

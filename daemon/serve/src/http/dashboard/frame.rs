@@ -13,8 +13,7 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::parts;
 use crate::http::{
-    guard::Viewer,
-    rights::Unanswered,
+    guard::{Unanswered, Viewer},
     site::{App, Denial},
 };
 

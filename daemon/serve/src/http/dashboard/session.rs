@@ -19,7 +19,7 @@ use super::{
     query::Parsed,
 };
 use crate::http::{
-    site::{App, Denial, Site},
+    site::{App, Site},
     token::{self, same},
 };
 
@@ -52,7 +52,7 @@ pub(super) async fn require(
     let viewer = match site.guard.browser(request.headers()).await {
         Err(session) => match site.guard.bearer(request.headers()).await {
             Ok(viewer) => viewer.ok_or(session),
-            Err(silence) => return Refusal::from(Denial::from(silence)).into_response(),
+            Err(silence) => return Refusal::from(silence).into_response(),
         },
         known => known,
     };
