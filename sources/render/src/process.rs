@@ -1,7 +1,7 @@
 //! Runs a program on a repository's data, within limits and apart from our own environment.
 
 use std::{
-    env, io,
+    env, fs, io,
     path::Path,
     process::{ExitStatus, Stdio},
     time::Duration,
@@ -11,10 +11,13 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::Command,
+    time::sleep,
 };
 
 /// The most of a program's log that is kept.
 const LOG_BYTES: u64 = 64 << 10;
+/// In this time, a program can fill a few tens of MiB.
+const MEMORY_POLL: Duration = Duration::from_millis(20);
 
 /// What one run of a program may take.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +42,8 @@ pub(crate) enum Failure {
     TimedOut(Duration),
     #[error("was stopped at the output limit of {0} bytes")]
     TooMuchOutput(usize),
+    #[error("needs more than the limit of {} MiB of memory", .0 >> 20)]
+    TooMuchMemory(u64),
 }
 
 /// A command that works and lives in `folder`, and inherits no variable but `PATH`.
@@ -116,9 +121,26 @@ pub(crate) async fn run(
             log,
         })
     };
-    tokio::time::timeout(limits.time, whole)
-        .await
-        .map_err(|_| Failure::TimedOut(limits.time))?
+    tokio::select! {
+        finished = whole => finished,
+        () = sleep(limits.time) => Err(Failure::TimedOut(limits.time)),
+        Some(limit) = outgrown(pid.zip(memory)) => Err(Failure::TooMuchMemory(limit)),
+    }
+}
+
+/// Returns the limit once the program is past it. The kernel lets one mapping of any size pass if it
+/// takes the place of reserved addresses, which is how Go's heap grows.
+async fn outgrown(limited: Option<(Pid, u64)>) -> Option<u64> {
+    let (pid, limit) = limited?;
+    loop {
+        sleep(MEMORY_POLL).await;
+        let status = fs::read_to_string(format!("/proc/{}/status", pid.as_raw_pid())).ok()?;
+        let line = status.lines().find_map(|it| it.strip_prefix("VmData:"))?;
+        let kibibytes: u64 = line.trim_end_matches("kB").trim().parse().ok()?;
+        if kibibytes << 10 > limit {
+            return Some(limit);
+        }
+    }
 }
 
 /// Waits for `runs` on a build's own thread.

@@ -106,7 +106,7 @@ impl RunnerServer {
             Err(failure @ Failure::TimedOut(_)) => {
                 Err(Status::deadline_exceeded(format!("it {failure}")))
             }
-            Err(failure @ Failure::TooMuchOutput(_)) => {
+            Err(failure @ (Failure::TooMuchOutput(_) | Failure::TooMuchMemory(_))) => {
                 Err(Status::resource_exhausted(format!("it {failure}")))
             }
         }

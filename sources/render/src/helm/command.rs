@@ -59,7 +59,9 @@ impl<'a> Helm<'a> {
     /// own idea of a cluster beside the release's versions.
     pub(super) fn template(&self, server: Option<&Arc<ApiServer>>) -> Result<String> {
         let mut finished = self.run(server, 1);
-        if self.is_trusted && finished.as_ref().is_ok_and(has_crashed) {
+        let may_lack_memory = matches!(finished, Err(Failure::TooMuchMemory(_)))
+            || finished.as_ref().is_ok_and(has_crashed);
+        if self.is_trusted && may_lack_memory {
             finished = self.run(server, SHARES);
         }
         output_of(finished, self.program)
@@ -121,13 +123,15 @@ impl<'a> Helm<'a> {
 }
 
 fn output_of(finished: Result<Finished, Failure>, helm: &Path) -> Result<String> {
+    let lacks_memory = || {
+        let failure = Failure::TooMuchMemory((MIB_PER_SHARE * u64::from(SHARES)) << 20);
+        Err(refuse(format!("helm template {failure}")))
+    };
     match finished {
         Ok(finished) if has_crashed(&finished) && finished.log.contains(" memory") => {
-            let limit = MIB_PER_SHARE * u64::from(SHARES);
-            Err(refuse(format!(
-                "helm template needs more than the limit of {limit} MiB of memory"
-            )))
+            lacks_memory()
         }
+        Err(Failure::TooMuchMemory(_)) => lacks_memory(),
         Ok(Finished { status, output, .. }) if status.success() => String::from_utf8(output)
             .map_err(|_| refuse("helm template printed something that is not UTF-8")),
         Ok(Finished { status, log, .. }) if status.code().is_none() => {

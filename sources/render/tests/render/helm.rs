@@ -285,6 +285,9 @@ fn helm_gets_more_memory_where_a_chart_needs_it_but_only_up_to_a_limit() {
         ))
     };
     assert_eq!(value(&holding(200)), 200 << 20);
-    let error = holding(2000).error();
-    assert!(error.contains("limit of 640 MiB of memory"), "{error}");
+    // The kernel's limit alone lets many a single allocation pass.
+    for mebibytes in [1000, 1200, 2000] {
+        let error = holding(mebibytes).error();
+        assert!(error.contains("limit of 640 MiB of memory"), "{error}");
+    }
 }
