@@ -22,7 +22,7 @@ use kube::{Config, client::ConfigExt as _, config::AuthInfo};
 use lockstep_trust::ServerVerifier;
 use rustls::{
     ClientConfig, InconsistentKeys, RootCertStore,
-    client::WebPkiServerVerifier,
+    client::{Resumption, WebPkiServerVerifier},
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject as _},
     sign::{CertifiedKey, SingleCertAndKey},
 };
@@ -126,6 +126,8 @@ fn tls_config(
     let mut anonymous = config.clone();
     anonymous.auth_info = AuthInfo::default();
     let mut tls = anonymous.rustls_client_config()?;
+    // Connections last for days, and a cache of sessions would cost each cluster 16 KB.
+    tls.resumption = Resumption::disabled();
     // A pod's authority is in a file, which kube reads again when it changes.
     if let (Some(authorities), None, false) = (
         &config.root_cert,

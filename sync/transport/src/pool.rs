@@ -23,6 +23,8 @@ use crate::{
 
 /// The server allows 100 streams on a connection.
 const WATCHES_PER_CONNECTION: usize = 80;
+/// Requests take up to 80 of those. A connection costs 70 KB, and most clusters so need no second one.
+const WATCHES_BESIDE_REQUESTS: usize = 16;
 
 /// Sends requests over one connection.
 pub(crate) type Channel =
@@ -31,7 +33,7 @@ pub(crate) type Channel =
 pub(crate) struct Pool {
     dialer: Dialer,
     requests: Channel,
-    /// Watches never end, so they get connections of their own and cannot starve writes.
+    /// Watches never end, so each connection has room for only so many, and they cannot starve writes.
     watches: Mutex<Vec<(Channel, Arc<Semaphore>)>>,
 }
 
@@ -55,10 +57,12 @@ impl Pool {
             headers: config.extra_headers_layer()?,
             broken,
         };
+        let requests = dialer.channel();
+        let room = Arc::new(Semaphore::new(WATCHES_BESIDE_REQUESTS));
         Ok(Self {
-            requests: dialer.channel(),
+            watches: Mutex::new(vec![(requests.clone(), room)]),
+            requests,
             dialer,
-            watches: Mutex::default(),
         })
     }
 

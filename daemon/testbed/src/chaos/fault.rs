@@ -30,7 +30,7 @@ pub enum Fault {
     CorruptCache,
     /// An API server is killed and started again.
     ServerRestart,
-    /// Connections stay open, and nothing passes on them ever again.
+    /// Connections stay open, and nothing passes on them ever again. Or the watches alone stall.
     BlackHole,
     /// The registry refuses or hangs.
     RegistryAway,

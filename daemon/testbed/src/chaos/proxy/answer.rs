@@ -83,7 +83,17 @@ impl Shared {
         headers.remove(header::TRANSFER_ENCODING);
         headers.remove(header::CONNECTION);
         let body = match intent {
-            Intent::Watch => Body::from_stream(answer.bytes_stream().take_until(ended)),
+            Intent::Watch => {
+                let stalling = self.stalling.subscribe();
+                let events = answer.bytes_stream().then(move |bytes| {
+                    let mut stalling = stalling.clone();
+                    async move {
+                        drop(stalling.wait_for(|stalls| !stalls).await);
+                        bytes
+                    }
+                });
+                Body::from_stream(events.take_until(ended))
+            }
             Intent::Read | Intent::Write(..) => Body::from_stream(answer.bytes_stream()),
         };
         Ok((status, headers, body).into_response())

@@ -20,7 +20,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use parking_lot::Mutex;
 use tokio::{
     net::{TcpListener, TcpStream},
-    sync::Notify,
+    sync::{Notify, watch},
     task::JoinSet,
 };
 use tokio_rustls::TlsAcceptor;
@@ -47,6 +47,8 @@ struct Shared {
     lines: Mutex<Vec<Weak<Line>>>,
     /// Whether new connections fall into the black hole.
     swallowing: AtomicBool,
+    /// Whether the watches' events are held back.
+    stalling: watch::Sender<bool>,
     end_watches: Arc<Notify>,
 }
 
@@ -58,12 +60,12 @@ struct Line {
     carries_watches: AtomicBool,
 }
 
-/// Which connections a black hole takes.
+/// What a black hole takes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reach {
-    /// New ones too, until it is lifted.
+    /// Every connection for good, and new ones until it is lifted.
     All,
-    /// The daemon goes on writing, while what it knows grows old.
+    /// Their events, until it is lifted. The daemon goes on writing, while what it knows grows old.
     Watches,
 }
 
@@ -82,6 +84,7 @@ impl Proxy {
             mischief: Mischief::new(rng).into(),
             lines: Mutex::default(),
             swallowing: AtomicBool::default(),
+            stalling: watch::Sender::default(),
             end_watches: Arc::default(),
         });
         let serve = Arc::clone(&shared).serve(listener, authority.issue().acceptor(&["h2"]));
@@ -115,14 +118,24 @@ impl Proxy {
         self.shared.mischief.lock().clear_trap();
     }
 
-    /// Silences connections for good, without closing them.
+    /// Silences connections or watches, without closing them.
     pub(super) fn swallow(&self, reach: Reach) {
-        self.shared
-            .swallowing
-            .store(reach == Reach::All, Ordering::Relaxed);
-        for line in self.shared.lines() {
-            if reach == Reach::All || line.carries_watches.load(Ordering::Relaxed) {
-                line.swallowed.cancel();
+        match reach {
+            Reach::All => {
+                self.shared.swallowing.store(true, Ordering::Relaxed);
+                for line in self.shared.lines() {
+                    line.swallowed.cancel();
+                }
+            }
+            Reach::Watches => {
+                self.shared.stalling.send_replace(true);
+                let lines = self.shared.lines();
+                if lines
+                    .iter()
+                    .any(|it| it.carries_watches.load(Ordering::Relaxed))
+                {
+                    self.shared.mischief.lock().fired(Fault::BlackHole);
+                }
             }
         }
     }
@@ -131,6 +144,7 @@ impl Proxy {
     pub(super) fn lift(&self) {
         self.shared.mischief.lock().lift();
         self.shared.swallowing.store(false, Ordering::Relaxed);
+        self.shared.stalling.send_replace(false);
     }
 
     pub(super) fn tally(&self) -> Tally {
