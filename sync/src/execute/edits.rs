@@ -2,7 +2,7 @@
 
 use ahash::HashSet;
 
-use super::Run;
+use super::{Run, release::drifted};
 use crate::{
     Desired, Object,
     blocking::run_over,
@@ -37,6 +37,7 @@ impl Run<'_> {
     pub(super) async fn execute_edits(&mut self, changes: ChangeSet, desired: &Desired) -> bool {
         let written = changes.writes.iter().map(|it| it.placed.key.clone());
         let written: HashSet<_> = written.collect();
+        let drifted = drifted(&changes.writes);
         self.apply(changes.writes, Some(&desired.release), None)
             .await;
         let unwritten = self.inventory.entries().keys();
@@ -45,7 +46,7 @@ impl Run<'_> {
             .add_unwritten(unwritten, changes.not_reproducible);
         let complete = self.report.errors.is_empty() && !self.halt.is_cancelled();
         if complete {
-            self.describe(&changes.unchanged);
+            self.describe(changes.unchanged.iter().chain(&drifted));
         }
         complete
     }

@@ -7,7 +7,7 @@ use super::Run;
 use crate::{
     Desired, Error,
     inventory::Membership,
-    plan::{ChangeSet, Keep, Placed, Postponed, PruneCause},
+    plan::{Cause, ChangeSet, Keep, Placed, Postponed, PruneCause, Write},
 };
 
 impl Run<'_> {
@@ -44,6 +44,7 @@ impl Run<'_> {
             // A write may wait for a deletion that is held, and its approval needs the id.
             self.report.hold.clone_from(&prunes.hold);
         }
+        let drifted = drifted(&writes);
         let began = self
             .apply(writes, Some(&desired.release), Some(&declared))
             .await;
@@ -52,7 +53,7 @@ impl Run<'_> {
         }
         let complete = self.report.errors.is_empty() && !self.halt.is_cancelled();
         if began || complete {
-            self.describe(&unchanged);
+            self.describe(unchanged.iter().chain(&drifted));
         }
         let unwritten = unchanged.iter().map(|placed| &placed.key).chain(&retained);
         self.report.add_unwritten(unwritten, not_reproducible);
@@ -96,11 +97,17 @@ impl Run<'_> {
         true
     }
 
-    /// Brings the entries of members up to date that need no write.
-    pub(super) fn describe(&mut self, unchanged: &[Placed]) {
+    /// Brings the entries of members up to date whose manifests are as they were.
+    pub(super) fn describe<'a>(&mut self, unchanged: impl Iterator<Item = &'a Placed>) {
         for placed in unchanged {
             self.inventory
                 .edit(&placed.key, |entry| placed.describe(entry));
         }
     }
+}
+
+/// The objects that are sent only because others have changed them.
+pub(super) fn drifted(writes: &[Write]) -> Vec<Placed> {
+    let drifted = writes.iter().filter(|it| it.cause != Cause::Release);
+    drifted.map(|it| it.placed.clone()).collect()
 }

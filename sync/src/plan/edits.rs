@@ -1,6 +1,6 @@
 //! Releases that only edit objects. Each of those keeps its place, and no other is concerned.
 
-use super::{Cause, ChangeSet, Placed};
+use super::{ChangeSet, Placed};
 use crate::{Object, inventory::Inventory};
 
 /// The objects of `new` that may differ from those of `old`. There are none if one was added, removed
@@ -44,10 +44,53 @@ impl ChangeSet {
     /// with anything to wait for in a later release.
     pub(crate) fn settles(&self) -> bool {
         !self.overlooks_differences
-            // A repair does not record where its object now stands in the order.
-            && self.writes.iter().all(|it| it.cause == Cause::Release)
             && self.waves.is_empty()
             && self.retained.is_empty()
             && self.postponed.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lockstep_testbed::manifest::{self, merged};
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn is_edit(old: &Value, change: &Value) -> bool {
+        let [old, new] = [old, &merged(old.clone(), change)].map(|it| Object::new(it, "").unwrap());
+        edited(&[old], &[new]).is_some()
+    }
+
+    #[test]
+    fn what_can_concern_another_object_is_no_edit() {
+        let of = |version: &str, kind: &str, spec: Value| json!({"apiVersion": version, "kind": kind, "metadata": {"name": "web"}, "spec": spec});
+        let settings = manifest::config_map("shop", "web", "1");
+        let workload = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+        let scaler = of(
+            "autoscaling/v2",
+            "HorizontalPodAutoscaler",
+            json!({"scaleTargetRef": workload}),
+        );
+        let names = json!({"kind": "Widget", "plural": "widgets"});
+        let versions = json!([{"name": "v1", "served": true}]);
+        let spec = json!({"group": "example.com", "scope": "Cluster", "names": names, "versions": versions});
+        let definition = of("apiextensions.k8s.io/v1", "CustomResourceDefinition", spec);
+        let label = json!({"metadata": {"labels": {"team": "shop"}}});
+        assert!(is_edit(&settings, &label) && is_edit(&scaler, &label));
+
+        let order = json!({"config.kubernetes.io/depends-on": "/namespaces/shop/Secret/web"});
+        for (old, change) in [
+            (&settings, json!({"metadata": {"name": "other"}})),
+            (&settings, json!({"metadata": {"annotations": order}})),
+            (&scaler, json!({"apiVersion": "autoscaling/v1"})),
+            (
+                &scaler,
+                json!({"spec": {"scaleTargetRef": {"name": "other"}}}),
+            ),
+            (&definition, label),
+        ] {
+            assert!(!is_edit(old, &change), "{change}");
+        }
     }
 }

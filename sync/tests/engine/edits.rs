@@ -1,6 +1,6 @@
 //! A release that edits one object still does all that is due to the others.
 
-use lockstep_sync::{Action, DriftMode, Health, IgnoreRule, Member, Reason, WakeCause};
+use lockstep_sync::{Action, DriftMode, Health, IgnoreRule, Member, Reason, Report, WakeCause};
 use lockstep_testbed::manifest;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -111,26 +111,68 @@ async fn a_manifest_that_an_applied_release_passed_over_is_due_with_the_next() {
     );
 }
 
+/// `last` is in a Namespace that depends on `first`.
+fn chain(site: &Site, value: &str) -> [Value; 3] {
+    let (late, home) = (format!("{}-late", site.namespace), &site.namespace);
+    [
+        manifest::config_map(&late, "last", value),
+        annotated(
+            manifest::namespace(&late),
+            "config.kubernetes.io/depends-on",
+            &format!("/namespaces/{home}/ConfigMap/first"),
+        ),
+        site.config_map("first", value),
+    ]
+}
+
+fn order(report: &Report) -> Vec<&str> {
+    report.changes().map(|it| &*it.key.name).collect()
+}
+
 #[tokio::test]
 async fn edited_objects_keep_the_order_that_an_unedited_one_gives_them() {
     let site = Site::shared().await;
     let mut set = site.open("shop").await;
-    let (late, home) = (format!("{}-late", site.namespace), &site.namespace);
-    let chain = |value| {
-        [
-            manifest::config_map(&late, "last", value),
-            annotated(
-                manifest::namespace(&late),
-                "config.kubernetes.io/depends-on",
-                &format!("/namespaces/{home}/ConfigMap/first"),
-            ),
-            site.config_map("first", value),
-        ]
-    };
-    set.sync(&chain("1")).await;
-    let report = set.sync(&chain("2")).await;
-    let order: Vec<_> = report.changes().map(|it| &*it.key.name).collect();
-    assert_eq!(order, ["first", "last"]);
+    set.sync(&chain(&site, "1")).await;
+    assert_eq!(
+        order(&set.sync(&chain(&site, "2")).await),
+        ["first", "last"]
+    );
+}
+
+#[tokio::test]
+async fn an_object_that_a_release_repairs_takes_its_new_place_in_the_order() {
+    let site = Site::shared().await;
+    let (mut set, late) = (site.open("shop").await, format!("{}-late", site.namespace));
+    let mut unordered = chain(&site, "1");
+    unordered[1] = manifest::namespace(&late);
+    set.sync(&unordered).await;
+    let patch = json!({"data": {"value": "theirs"}});
+    site.server
+        .patch_as("vandal", "ConfigMap", &late, "last", &patch)
+        .await;
+    set.until(WakeCause::Drift).await;
+    assert_eq!(
+        set.sync(&chain(&site, "1")).await.count(Action::Repaired),
+        1
+    );
+    assert_eq!(
+        order(&set.sync(&chain(&site, "2")).await),
+        ["first", "last"]
+    );
+}
+
+#[tokio::test]
+async fn another_that_is_gone_is_made_again() {
+    let site = Site::shared().await;
+    let mut set = site.open("shop").await;
+    set.sync(&pair(&site, "1")).await;
+    site.server
+        .delete("ConfigMap", &site.namespace, "other")
+        .await;
+    set.until(WakeCause::Drift).await;
+    set.sync(&pair(&site, "2")).await;
+    assert!(site.has("ConfigMap", "other").await);
 }
 
 #[tokio::test]
