@@ -24,6 +24,8 @@ const BETWEEN_EDITS: Duration = Duration::from_millis(20);
 /// What it costs to change one object of a set.
 struct Change {
     time: Duration,
+    /// To add an object instead, for which the whole set is planned.
+    addition: Duration,
     /// The most of any commit.
     member_requests: usize,
     /// The most of any commit.
@@ -40,20 +42,28 @@ impl Change {
         spoke.floor.apply(&[&spoke.namespace], &marker).await;
         watch.sees(apps, "marker").await;
 
+        let mut commit = async |app| {
+            let revision = site.commit(&[workload::settings(app, "second")]);
+            let (hooked, live) = tokio::join!(site.hook(&daemon), watch.sees(app, "second"));
+            synced(&daemon, SET, &revision, 1).await;
+            sleep(BETWEEN_COMMITS).await;
+            live - hooked
+        };
         let (mut times, mut member_requests, mut inventory_writes) = (Vec::new(), 0, 0);
         for app in 0..COMMITS {
             let audit = spoke.cluster.audit();
-            let revision = site.commit(&[workload::settings(app, "second")]);
-            let (hooked, live) = tokio::join!(site.hook(&daemon), watch.sees(app, "second"));
-            times.push(live - hooked);
-            synced(&daemon, SET, &revision, 1).await;
-            sleep(BETWEEN_COMMITS).await;
+            times.push(commit(app).await);
             let requests = spoke.requests(&audit);
             member_requests = member_requests.max(requests.in_namespace(&spoke.namespace).len());
             inventory_writes = inventory_writes.max(requests.resource("secrets").writes().len());
         }
+        let mut additions = Vec::new();
+        for app in apps + 1..=apps + COMMITS {
+            additions.push(commit(app).await);
+        }
         Self {
             time: median(times),
+            addition: median(additions),
             member_requests,
             inventory_writes,
         }
@@ -84,6 +94,12 @@ pub async fn change() -> Vec<Row> {
         ),
         Row::at_most("… member requests", member_requests, 1),
         Row::at_most("… inventory writes", inventory_writes, 2),
+        Row::within(
+            "one object added to the set of 10,000",
+            large.addition,
+            2.0,
+            ("one changed", large.time),
+        ),
     ]
 }
 
