@@ -71,7 +71,7 @@ pub use progress::{
 };
 pub use promotion::{Follow, Promotion, PromotionMode};
 pub use reason::Reason;
-pub use reference::{KeyRef, NameRef, NamespacedName};
+pub use reference::{KeyRef, NameParts, NameRef, NamespacedName};
 pub use resource::{API_VERSION, GROUP, LAST_APPLIED, Metadata, Resource, ResourceSpec, VERSION};
 pub use rollout::{
     Approval, ApprovalSubject, OnFailure, Rollout, Wave, WaveApproval, Window, WindowType,

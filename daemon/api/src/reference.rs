@@ -1,15 +1,23 @@
 //! How objects are named, and how one refers to another.
 
-use std::fmt;
+use std::{fmt, ops::Deref};
 
+use internment::ArcIntern;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Name, Text};
 
 /// The identity of an object among those of its kind, shown as `namespace/name`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct NamespacedName {
+///
+/// Each target holds a dozen of them. Equal ones share one allocation.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(from = "NameParts")]
+pub struct NamespacedName(ArcIntern<NameParts>);
+
+/// What a [`NamespacedName`] consists of.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NameParts {
     /// The object's namespace.
     pub namespace: String,
     /// The object's name.
@@ -19,10 +27,36 @@ pub struct NamespacedName {
 impl NamespacedName {
     /// The object `name` in `namespace`.
     pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
-        Self {
+        Self::from(NameParts {
             namespace: namespace.into(),
             name: name.into(),
-        }
+        })
+    }
+}
+
+impl From<NameParts> for NamespacedName {
+    fn from(parts: NameParts) -> Self {
+        Self(ArcIntern::new(parts))
+    }
+}
+
+impl Deref for NamespacedName {
+    type Target = NameParts;
+
+    fn deref(&self) -> &NameParts {
+        &self.0
+    }
+}
+
+impl Serialize for NamespacedName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        NameParts::serialize(self, serializer)
+    }
+}
+
+impl fmt::Debug for NamespacedName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "NamespacedName({self})")
     }
 }
 

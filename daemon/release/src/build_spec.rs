@@ -19,7 +19,7 @@ use crate::error::BuildError;
 #[derive(Clone, PartialEq, Eq)]
 pub struct BuildSpec {
     pub(crate) set: Arc<SetSpec>,
-    pub(crate) cluster: ClusterVariables,
+    pub(crate) cluster: Arc<ClusterVariables>,
     /// `apply.namespace` for this cluster; as written, if a variable in it has no value.
     pub(crate) namespace: String,
 }
@@ -99,7 +99,7 @@ impl BuildSpec {
         part.plan_paths = steps.map(|step| step.path.to_string()).collect();
         let part = part.copy_references(store).map(|()| Arc::new(part));
         move |cluster| {
-            let spec = Self::new(part.clone()?, cluster.into());
+            let spec = Self::new(part.clone()?, Arc::new(cluster.into()));
             spec.resolve_namespace()?;
             Ok(spec)
         }
@@ -118,7 +118,7 @@ impl BuildSpec {
                 build,
                 namespace,
             )),
-            cluster,
+            cluster.into(),
         )
     }
 
@@ -136,7 +136,7 @@ impl BuildSpec {
         self
     }
 
-    fn new(set: Arc<SetSpec>, cluster: ClusterVariables) -> Self {
+    fn new(set: Arc<SetSpec>, cluster: Arc<ClusterVariables>) -> Self {
         let mut spec = Self {
             namespace: set.namespace.clone(),
             set,
@@ -194,7 +194,7 @@ impl BuildSpec {
 
     /// The same set's spec for another cluster.
     pub fn for_cluster(&self, cluster: &TargetCluster) -> Self {
-        Self::new(Arc::clone(&self.set), cluster.into())
+        Self::new(Arc::clone(&self.set), Arc::new(cluster.into()))
     }
 
     /// The same set's spec for the cluster of `other`, with the labels and variables it had then.

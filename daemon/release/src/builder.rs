@@ -138,7 +138,7 @@ impl ReleaseBuilder {
         let objects = objects.await?;
         objects.refuse_unnamed()?;
         let mut plans = ReleasePlans::of_hooks(&objects, &[]);
-        for plan in &blueprint.plans {
+        for plan in &*blueprint.plans {
             let built = self.build_plan(plan, &blueprint.spec, &snapshot, environment);
             plans.add(plan, built.await?);
         }

@@ -71,6 +71,7 @@ pub async fn run(args: &Args) -> Result<(), Error> {
         ..
     } = args.sync.prepare(&args.location, &policy).await?;
     let cancel = signal::on_signal()?;
+    let policy = Arc::new(policy);
     let options = DeployOptions::of_command(&policy, &cancel);
     let (report, verification) = if args.dry_run {
         (dry_run(&mut deployer, &release, options).await?, None)

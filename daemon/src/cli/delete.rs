@@ -1,5 +1,7 @@
 //! `lockstep delete`: takes a set and its objects off one cluster.
 
+use std::sync::Arc;
+
 use std::io::{self, IsTerminal as _, Write as _};
 
 use lockstep_api::Period;
@@ -63,6 +65,7 @@ pub async fn run(args: &Args) -> Result<(), Error> {
     if args.yes || asks {
         policy.approvals = Approvals::All;
     }
+    let policy = Arc::new(policy);
     let mut deployer = connected.open(&set, policy.clone()).await?;
     if deployer.target().inventory_uid().is_none() {
         return if args.ignore_not_found {

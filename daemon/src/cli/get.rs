@@ -147,7 +147,7 @@ async fn list(connected: &ConnectedCluster, format: Format) -> Result<(), Error>
 }
 
 async fn show(connected: &ConnectedCluster, set: SetId, format: Format) -> Result<(), Error> {
-    let mut deployer = connected.open(&set, Policy::default()).await?;
+    let mut deployer = connected.open(&set, Policy::default().into()).await?;
     deployer.target_mut().use_recorded_rules().await?;
     let target = deployer.target();
     if target.inventory_uid().is_none() {

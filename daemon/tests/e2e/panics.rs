@@ -134,7 +134,7 @@ impl Rig {
             order: None,
             built: built.expect("it builds"),
         };
-        let orders = Orders {
+        let orders = Arc::new(Orders {
             goal: Goal::Deploy(release.clone()),
             policy: set
                 .policy(
@@ -155,7 +155,7 @@ impl Rig {
             is_overtaken: false,
             awaited: None,
             caution: lockstep_model::Caution::default(),
-        };
+        });
         let instructions = OrdersWithData { orders, data };
         Running {
             task: self.spawner.spawn(

@@ -65,11 +65,15 @@ impl Target {
             let deadlines = [self.drift_log.next_deadline(now), self.neighbours.deadline];
             let deadline = deadlines.into_iter().flatten().min();
             let inventories = self.neighbours.inventories.as_ref();
+            // Most targets wait for neither, and need no room for them.
+            let deadline = deadline.map(|at| Box::pin(sleep_until(at)));
+            let waits = self.pending.waits_for_others;
+            let others = waits.then(|| Box::pin(self.claims.changed()));
             tokio::select! {
                 () = self.view.subscriber.woken() => {}
                 Some(()) = OptionFuture::from(inventories.map(InventoryFollower::woken)) => {}
-                () = sleep_until(deadline.unwrap_or(now)), if deadline.is_some() => {}
-                _ = self.claims.changed(), if self.pending.waits_for_others => self.pending.prune_due = true,
+                Some(()) = OptionFuture::from(deadline) => {}
+                Some(_) = OptionFuture::from(others) => self.pending.prune_due = true,
             }
         }
     }

@@ -36,7 +36,7 @@ pub use follow::WakeCause;
 
 /// One set on one cluster. Dropping it leaves its watches, and changes nothing on the cluster.
 pub struct Target {
-    policy: Policy,
+    policy: Arc<Policy>,
     inventory: Inventory,
     view: View,
     /// The view was made for another account, selector or health rules than the policy has now.
@@ -53,7 +53,7 @@ pub struct Target {
 
 impl Target {
     /// Reads the set's inventory and joins the watches on its members. Writes nothing.
-    pub async fn open(cluster: &Cluster, set: SetId, policy: Policy) -> Result<Self> {
+    pub async fn open(cluster: &Cluster, set: SetId, policy: Arc<Policy>) -> Result<Self> {
         let inventory = Inventory::load(
             cluster.client(),
             &set,
@@ -67,12 +67,12 @@ impl Target {
 
     /// Like [`Self::open`] with no request, for a set that [`Cluster::inventories`] has just not
     /// listed. If it has an inventory after all, the first write finds that out.
-    pub fn without_inventory(cluster: &Cluster, set: SetId, policy: Policy) -> Self {
+    pub fn without_inventory(cluster: &Cluster, set: SetId, policy: Arc<Policy>) -> Self {
         let inventory = Inventory::empty(set, &cluster.bounds().inventory_namespace);
         Self::with_inventory(cluster, inventory, policy)
     }
 
-    fn with_inventory(cluster: &Cluster, inventory: Inventory, policy: Policy) -> Self {
+    fn with_inventory(cluster: &Cluster, inventory: Inventory, policy: Arc<Policy>) -> Self {
         Self {
             view: View::new(cluster, inventory.label(), &policy),
             view_is_stale: false,
@@ -89,7 +89,7 @@ impl Target {
     }
 
     /// Takes effect with the next operation.
-    pub fn set_policy(&mut self, policy: Policy) {
+    pub fn set_policy(&mut self, policy: Arc<Policy>) {
         if policy == self.policy {
             return;
         }
@@ -235,7 +235,7 @@ mod tests {
         assert!(is_send(|cluster, set| async move {
             let (desired, cancel) = (crate::Desired::default(), CancellationToken::new());
             let _ = (cluster.capabilities().await, cluster.inventories().await);
-            let mut target = Target::open(&cluster, set, Policy::default()).await?;
+            let mut target = Target::open(&cluster, set, Arc::default()).await?;
             target.sync(&desired, &cancel).await;
             target.preview(&desired).await;
             target.repair(&[], &cancel).await;

@@ -14,11 +14,11 @@ impl Target {
             compiled
                 .map_err(|error| Error::new(Reason::InvalidPolicy, format!("{}.{error}", it.name)))
         });
-        self.set_policy(Policy {
+        self.set_policy(Arc::new(Policy {
             health: record.health_rules.clone(),
             fleet_health: fleet.collect::<Result<_>>()?,
-            ..self.policy.clone()
-        });
+            ..Policy::clone(&self.policy)
+        }));
         self.refresh_view().await
     }
 

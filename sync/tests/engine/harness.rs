@@ -59,7 +59,7 @@ impl Site {
             ..Policy::default()
         };
         edit(&mut policy);
-        let target = Target::open(&self.cluster, Self::id(name), policy.clone())
+        let target = Target::open(&self.cluster, Self::id(name), policy.clone().into())
             .await
             .unwrap();
         Set {
@@ -214,7 +214,7 @@ pub struct Set {
 impl Set {
     pub fn edit_policy(&mut self, edit: impl FnOnce(&mut Policy)) {
         edit(&mut self.policy);
-        self.target.set_policy(self.policy.clone());
+        self.target.set_policy(self.policy.clone().into());
     }
 
     pub fn approve(&mut self, report: &Report) {

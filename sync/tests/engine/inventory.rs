@@ -69,7 +69,8 @@ async fn a_target_that_was_taken_for_vacant_finds_its_inventory_before_it_writes
     let mut set = site.open("shop").await;
     let kept = site.config_map("kept", "1");
     set.sync(&[kept.clone(), site.config_map("old", "1")]).await;
-    set.target = Target::without_inventory(&site.cluster, Site::id("shop"), Policy::default());
+    set.target =
+        Target::without_inventory(&site.cluster, Site::id("shop"), Policy::default().into());
 
     let report = set.sync(&[kept, site.config_map("new", "1")]).await;
 
@@ -101,7 +102,7 @@ async fn a_damaged_or_newer_inventory_stops_the_target() {
                 &json!({"data": {key: STANDARD.encode(value)}}),
             )
             .await;
-        let error = Target::open(&site.cluster, Site::id("shop"), Policy::default())
+        let error = Target::open(&site.cluster, Site::id("shop"), Policy::default().into())
             .await
             .unwrap_err();
         assert_eq!(error.reason(), reason);

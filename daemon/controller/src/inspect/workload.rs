@@ -1,6 +1,5 @@
 //! The pods, the events and the log of one member.
 
-use lockstep_model::Policy;
 use lockstep_release::{DeployOptions, Deployer, ReleaseBuilder, set_id};
 use lockstep_status::inspection::{WorkloadRequest, WorkloadView};
 use lockstep_sync::LogAccess;
@@ -19,12 +18,12 @@ pub(super) async fn of(
         .iter()
         .find(|it| it.facts.key == request.cluster);
     let target = target.ok_or("the set has left the cluster")?;
-    let (client, policy) = (target.reachable()?.client(), &*target.policy);
+    let (client, policy) = (target.reachable()?.client(), &target.policy);
     let built = Chosen::Running.on(set, target, builder).await?;
     let deployer = Deployer::open(
         client,
         set_id(&set.assignment.set.key()),
-        Policy::clone(policy),
+        policy.clone(),
         None,
     );
     let mut deployer = deployer.await.map_err(|it| it.to_string())?;

@@ -150,7 +150,7 @@ impl Request {
             Origin::Revision(ingredients) => (Vec::new(), ingredients.images.clone()),
             _ => Default::default(),
         };
-        let mut with_images = BuildSpec::with_images(&images);
+        let (mut with_images, mut shared) = (BuildSpec::with_images(&images), None);
         for (key, (spec, builder)) in clusters {
             let build = match (&self.origin, spec) {
                 (Origin::Pinned(_, stored) | Origin::UnderWay(stored), _) => {
@@ -169,9 +169,15 @@ impl Request {
                     }),
                     Ok(spec),
                 ) => {
-                    let blueprint = Blueprint {
+                    let spec = with_images(spec);
+                    // The clusters share all of a blueprint but its spec.
+                    let shared = shared.get_or_insert_with(|| Blueprint {
                         promotion: promotion.clone(),
-                        ..Blueprint::of_set(set, snapshot, with_images(spec))
+                        ..Blueprint::of_set(set, snapshot, spec.clone())
+                    });
+                    let blueprint = Blueprint {
+                        spec,
+                        ..shared.clone()
                     };
                     builder.build(blueprint, snapshot.clone(), data).boxed()
                 }

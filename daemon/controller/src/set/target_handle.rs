@@ -262,7 +262,7 @@ impl TargetHandle {
 
     fn instructions(&self, assignment: &Assignment) -> OrdersWithData {
         OrdersWithData {
-            orders: self.facts.orders(&assignment.set, &self.policy),
+            orders: self.facts.orders(&assignment.set, &self.policy).into(),
             data: assignment.data.clone(),
         }
     }

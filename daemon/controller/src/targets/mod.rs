@@ -21,7 +21,7 @@ use lockstep_model::RETRY_DELAYS;
 use lockstep_release::{ReleaseBuilder, SealingKey, TargetRelease, sync_problem};
 use lockstep_sync::{Cluster, Contact};
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::sleep};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use self::{
@@ -125,9 +125,14 @@ impl TargetTask {
     }
 
     /// Replaces the instructions. Work that the new orders make pointless is cut short.
-    pub(crate) fn instruct(&self, instructions: OrdersWithData) {
+    pub(crate) fn instruct(&self, OrdersWithData { orders, data }: OrdersWithData) {
         self.instructions.send_if_modified(|current| {
-            std::mem::replace(current, instructions).orders != current.orders
+            let is_news = orders != current.orders;
+            if is_news {
+                current.orders = orders;
+            }
+            current.data = data;
+            is_news
         });
     }
 
@@ -139,7 +144,7 @@ impl TargetTask {
 
 /// Runs the worker, and starts it afresh after a panic, which so fails this target alone.
 async fn supervise(worker: &Worker<'_>, mut known: Foreknowledge) {
-    for delay in RETRY_DELAYS.build() {
+    for panics in 0.. {
         let run = AssertUnwindSafe(Box::pin(worker.clone().run(std::mem::take(&mut known))));
         if run.catch_unwind().await.is_ok() {
             return;
@@ -148,10 +153,8 @@ async fn supervise(worker: &Worker<'_>, mut known: Foreknowledge) {
         worker
             .reporter
             .broken(Problem::new(Reason::InternalError, message));
-        worker
-            .shutdown
-            .run_until_cancelled(tokio::time::sleep(delay))
-            .await;
+        let delay = sleep(RETRY_DELAYS.build().nth(panics).unwrap_or_default());
+        Box::pin(worker.shutdown.run_until_cancelled(delay)).await;
     }
 }
 

@@ -6,7 +6,7 @@ use backon::BackoffBuilder as _;
 use futures::future::OptionFuture;
 use lockstep_api::DataStore;
 use lockstep_decide::targets::{Action, Event, Goal, Interruption, Orders, PendingWork};
-use lockstep_model::{Policy, RETRY_DELAYS, Record};
+use lockstep_model::{RETRY_DELAYS, Record};
 use lockstep_release::{Deployer, set_id, sync_problem};
 use lockstep_sync::Contact;
 use tokio::{
@@ -26,7 +26,7 @@ use crate::cluster::NoInventoryCheck;
 #[derive(Debug, Clone)]
 pub struct OrdersWithData {
     /// What it asks of it.
-    pub orders: Orders<Release>,
+    pub orders: Arc<Orders<Release>>,
     /// The Secrets that an earlier release may need to be built again.
     pub data: Arc<DataStore>,
 }
@@ -105,10 +105,10 @@ impl Worker<'_> {
     ) -> Option<Event<Release>> {
         Some(tokio::select! {
             () = self.shutdown.cancelled() => return None,
-            Ok(()) = self.inbox.changed() => Event::Orders(self.orders().into()),
+            Ok(()) = self.inbox.changed() => Event::Orders(self.orders()),
             Ok(()) = contact.changed() => Event::Contact { reachable: is_reachable(contact) },
             event = executor.next_event() => event,
-            Some(()) = OptionFuture::from(timeout.map(sleep)) => Event::TimePassed,
+            Some(()) = OptionFuture::from(timeout.map(sleep).map(Box::pin)) => Event::TimePassed,
         })
     }
 
@@ -156,7 +156,7 @@ impl Worker<'_> {
             .inbox
             .has_changed()
             .unwrap_or(false)
-            .then(|| Event::Orders(self.orders().into()));
+            .then(|| Event::Orders(self.orders()));
         let reachable = contact
             .has_changed()
             .unwrap_or(false)
@@ -166,7 +166,7 @@ impl Worker<'_> {
             .chain(reachable.map(|reachable| Event::Contact { reachable }))
     }
 
-    fn orders(&mut self) -> Orders<Release> {
+    fn orders(&mut self) -> Arc<Orders<Release>> {
         self.inbox.borrow_and_update().orders.clone()
     }
 
@@ -177,13 +177,13 @@ impl Worker<'_> {
         if let (Some(absence), None) = (absence, &record)
             && absence.confirm().await
         {
-            let policy = Policy::clone(&self.orders().policy);
+            let policy = self.orders().policy.clone();
             return Box::new(Deployer::without_inventory(client, set, policy, sealer));
         }
         let (mut contact, mut delays) = (client.contact(), RETRY_DELAYS.build());
         loop {
             let turn = client.turn(1).await;
-            let policy = Policy::clone(&self.orders().policy);
+            let policy = self.orders().policy.clone();
             let open = async {
                 let mut deployer =
                     Deployer::open(client, set.clone(), policy, sealer.clone()).await?;

@@ -58,7 +58,7 @@ mod tests {
             ];
             let stopped: Vec<_> = find(clusters.into_iter())
                 .into_keys()
-                .map(|key| key.name)
+                .map(|key| key.name.clone())
                 .collect();
             assert_eq!(stopped.join(" "), expected);
         }

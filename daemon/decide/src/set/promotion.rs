@@ -22,7 +22,10 @@ pub fn choose<'a>(
         (Some(offered), Some(latest)) if offered.time < latest.time => Ok(latest),
         (Some(taken), _) | (None, Some(taken)) => Ok(taken),
         (None, None) => {
-            let other = set.followed_set().map(|it| it.name).unwrap_or_default();
+            let other = set
+                .followed_set()
+                .map(|it| it.name.clone())
+                .unwrap_or_default();
             let message = format!("it takes its releases from set {other}, and {awaited}");
             Err(Problem::new(Reason::WaitingForPromotion, message))
         }

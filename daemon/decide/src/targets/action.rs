@@ -38,7 +38,7 @@ pub enum Action<R> {
         deleted: bool,
     },
     /// Start to build a release that is on the cluster, to repair drift from.
-    Rebuild(ReleaseInfo),
+    Rebuild(Box<ReleaseInfo>),
     /// Find out how the cluster differs from this release, without any write.
     Compare(R),
     /// Undo what others changed.

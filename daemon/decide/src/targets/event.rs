@@ -1,6 +1,6 @@
 //! The things that can happen to a target.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use super::orders::Orders;
 
@@ -8,7 +8,7 @@ use super::orders::Orders;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event<R> {
     /// Its set has given these orders.
-    Orders(Box<Orders<R>>),
+    Orders(Arc<Orders<R>>),
     /// Its cluster has begun or ceased to answer.
     Contact {
         /// Whether it answers now, or may.

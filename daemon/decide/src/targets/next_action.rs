@@ -3,7 +3,7 @@
 //! Its task folds each [`Event`] into [`PendingWork`], asks for the next [`Action`], and carries
 //! that out, which gives another event. Times are counted from the start of the task.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use lockstep_model::{PlanRun, PlanTrigger, Record, ReleaseInfo};
 
@@ -21,9 +21,9 @@ const REST_FACTOR: u32 = 20;
 /// What a target has yet to do.
 #[derive(Debug)]
 pub struct PendingWork<R> {
-    orders: Orders<R>,
-    /// The last orders that asked for new work, and when that was.
-    accepted: Option<(Orders<R>, Duration)>,
+    orders: Arc<Orders<R>>,
+    /// The last orders that could be followed, and since when they have asked for the same work.
+    accepted: Option<(Arc<Orders<R>>, Duration)>,
     access: Access,
     /// False while the inventory is damaged or too new. Nothing is repaired then.
     inventory_readable: bool,
@@ -76,7 +76,7 @@ impl ActionOutcome {
 
 impl<R: Release> PendingWork<R> {
     /// The work of a target that has just read its inventory. The seed gives the jitter of retries.
-    pub fn new(orders: Orders<R>, reachable: bool, seed: u64) -> Self {
+    pub fn new(orders: Arc<Orders<R>>, reachable: bool, seed: u64) -> Self {
         let mut work = Self {
             orders,
             accepted: None,
@@ -116,7 +116,7 @@ impl<R: Release> PendingWork<R> {
         self.verify.request();
         match event {
             Event::Orders(orders) => {
-                self.orders = *orders;
+                self.orders = orders;
                 self.compare.request();
             }
             Event::Compared { took } => {
@@ -201,15 +201,18 @@ impl<R: Release> PendingWork<R> {
 
     /// Orders count from when they can be followed, so a pause and its end ask for nothing.
     fn accept_orders(&mut self, now: Duration) {
-        let accepted = self.accepted.as_ref().map(|(accepted, _)| accepted);
-        if !self.may_write()
-            || accepted.is_some_and(|accepted| accepted.is_same_work_as(&self.orders))
-        {
+        if !self.may_write() {
             return;
         }
-        // A plan that failed is tried again only when a person asks.
-        if accepted.is_some_and(|accepted| accepted.sync_request != self.orders.sync_request) {
-            self.forget_failures.request();
+        match &mut self.accepted {
+            Some((accepted, _)) if accepted.is_same_work_as(&self.orders) => {
+                return accepted.clone_from(&self.orders);
+            }
+            // A plan that failed is tried again only when a person asks.
+            Some((accepted, _)) if accepted.sync_request != self.orders.sync_request => {
+                self.forget_failures.request();
+            }
+            _ => {}
         }
         self.accepted = Some((self.orders.clone(), now));
         self.goal.finish();
@@ -324,7 +327,7 @@ impl<R: Release> PendingWork<R> {
         };
         let mut missing = facts.record.on_cluster().filter(|it| !is_built(it));
         match (&self.rebuilding, missing.find(is_worth_a_try)) {
-            (None, Some(release)) => Some(Action::Rebuild(release.clone())),
+            (None, Some(release)) => Some(Action::Rebuild(release.clone().into())),
             (Some(_), _) if !has_objects => None,
             _ => self.repair.is_due(now).then_some(Action::Repair),
         }

@@ -44,7 +44,7 @@ impl Target {
             caution: Caution::default(),
         };
         Self {
-            work: PendingWork::new(orders.clone(), true, 1),
+            work: PendingWork::new(orders.clone().into(), true, 1),
             orders,
             record: Record {
                 releases: vec![past("old", ReleaseOutcome::Healthy, 0)],

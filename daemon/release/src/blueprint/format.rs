@@ -94,7 +94,7 @@ impl<'a> StoredBlueprint<'a> {
             vars: Cow::Borrowed(&cluster.vars),
         };
         Some(Self {
-            source: Cow::Borrowed(blueprint.source.as_ref()?),
+            source: Cow::Borrowed(blueprint.source.as_deref()?),
             revision: (&blueprint.revision).into(),
             version: Cow::Borrowed(&blueprint.version),
             recipe: StoredSpec {
@@ -102,7 +102,7 @@ impl<'a> StoredBlueprint<'a> {
                 cluster,
                 namespace: namespace.into(),
             },
-            plans: (&blueprint.plans).into(),
+            plans: Cow::Borrowed(&blueprint.plans),
             promotion: blueprint.promotion.as_deref().map(Cow::Borrowed),
         })
     }
@@ -134,12 +134,12 @@ impl From<StoredBlueprint<'_>> for Blueprint {
             vars: cluster.vars.into_owned(),
         };
         Self {
-            source: Some(stored.source.into_owned()),
+            source: Some(stored.source.into_owned().into()),
             revision: stored.revision.into(),
             version: stored.version.into_owned(),
             spec: BuildSpec {
                 set: Arc::new(set),
-                cluster,
+                cluster: Arc::new(cluster),
                 namespace: namespace.into(),
             },
             plans: stored.plans.into(),

@@ -19,7 +19,7 @@ use crate::build_spec::BuildSpec;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Blueprint {
     /// Where the files come from. A build from the command line has none, and is never stored.
-    pub source: Option<Source>,
+    pub source: Option<Arc<Source>>,
     /// Which revision of them.
     pub revision: String,
     /// That revision's tag or chart version.
@@ -27,7 +27,7 @@ pub struct Blueprint {
     /// How they become objects.
     pub spec: BuildSpec,
     /// The plans that run by themselves.
-    pub plans: Vec<Plan>,
+    pub plans: Arc<[Plan]>,
     /// What it has taken from the set that it follows. It shapes no object.
     pub promotion: Option<Arc<Promotion>>,
 }
@@ -36,7 +36,7 @@ impl Blueprint {
     /// The blueprint of `set` at the revision of `snapshot`, for the cluster of `spec`.
     pub fn of_set(set: &RootSyncSet, snapshot: &Snapshot, spec: BuildSpec) -> Self {
         Self {
-            source: Some(set.spec.source.clone()),
+            source: Some(set.spec.source.clone().into()),
             plans: set.automatic_plans().cloned().collect(),
             ..Self::standalone(snapshot, spec)
         }
@@ -49,7 +49,7 @@ impl Blueprint {
             revision: snapshot.revision.to_string(),
             version: snapshot.version.clone(),
             spec,
-            plans: Vec::new(),
+            plans: Arc::default(),
             promotion: None,
         }
     }

@@ -72,7 +72,7 @@ impl TargetRenderer {
         }
         objects.refuse_unnamed()?;
         let mut plans = ReleasePlans::of_hooks(&objects, &charts);
-        for plan in &built.blueprint.plans {
+        for plan in &*built.blueprint.plans {
             if let Some(draft) = built.plans.get(&plan.name) {
                 plans.add(plan, self.render_plan(plan, draft, built).await?);
             }

@@ -1,5 +1,7 @@
 //! Checks a release before its plans and hooks, so that no migration runs for one that is refused.
 
+use std::sync::Arc;
+
 use std::collections::HashSet;
 
 use lockstep_model::{ObjectKey, Policy, Validation};
@@ -29,7 +31,7 @@ impl Deployer {
         release: &TargetRelease,
         desired: &Desired,
         kind: DeployKind,
-        policy: &Policy,
+        policy: &Arc<Policy>,
     ) -> Vec<Error> {
         let mut errors = self.try_members(desired, policy.validation).await;
         // A missing kind keeps all the rest from being tried.

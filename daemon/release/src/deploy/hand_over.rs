@@ -70,15 +70,15 @@ impl Deployer {
         &mut self,
         id: &str,
         release: &Arc<TargetRelease>,
-        policy: &Policy,
+        policy: &Arc<Policy>,
         cancel: &CancellationToken,
     ) -> Report {
         let desired = self.prepare((id, None), release, policy);
-        self.target.set_policy(Policy {
+        self.target.set_policy(Arc::new(Policy {
             wait: false,
             awaits_plans: true,
-            ..policy_for(Some(release), &adopting(policy))
-        });
+            ..Arc::unwrap_or_clone(policy_for(Some(release), &adopting(policy)))
+        }));
         self.target.assume_deployed(release.digest());
         let report = self.target.sync(&desired, cancel).await;
         self.record_delete_hooks(release, policy).await;
@@ -86,9 +86,9 @@ impl Deployer {
     }
 }
 
-fn adopting(policy: &Policy) -> Policy {
-    Policy {
+fn adopting(policy: &Policy) -> Arc<Policy> {
+    Arc::new(Policy {
         adopt: Adopt::Always,
         ..policy.clone()
-    }
+    })
 }

@@ -81,10 +81,10 @@ impl Deployer {
         listener: &mut dyn DeployListener,
     ) {
         let (plans, trigger) = ([plan], PlanTrigger::Manual(execution.uid.to_string()));
-        let policy = Policy {
+        let policy = Arc::new(Policy {
             namespace: release.objects.namespace.clone(),
-            ..options.policy.clone()
-        };
+            ..Policy::clone(options.policy)
+        });
         let run = self.run_plans(&plans, &trigger, options.under(&policy), listener);
         run.await.ok();
     }

@@ -61,7 +61,7 @@ pub struct Deployer {
 #[derive(Debug, Clone, Copy)]
 pub struct DeployOptions<'a> {
     /// The set's policy. Its default namespace is taken from the release at hand instead.
-    pub policy: &'a Policy,
+    pub policy: &'a Arc<Policy>,
     /// Whether the cluster goes back to a release that it has run, so that rollback hooks run.
     pub is_rollback: bool,
     /// Where the release to deploy stands among its set's.
@@ -83,7 +83,7 @@ pub struct DeployOptions<'a> {
 
 impl<'a> DeployOptions<'a> {
     /// For a person's command, which `cancel` ends at once.
-    pub fn of_command(policy: &'a Policy, cancel: &'a CancellationToken) -> Self {
+    pub fn of_command(policy: &'a Arc<Policy>, cancel: &'a CancellationToken) -> Self {
         Self {
             policy,
             is_rollback: false,
@@ -97,7 +97,7 @@ impl<'a> DeployOptions<'a> {
         }
     }
 
-    fn under(self, policy: &'a Policy) -> Self {
+    fn under(self, policy: &'a Arc<Policy>) -> Self {
         Self { policy, ..self }
     }
 }
@@ -121,7 +121,7 @@ impl Deployer {
     pub async fn open(
         cluster: &Cluster,
         set: SetId,
-        policy: Policy,
+        policy: Arc<Policy>,
         sealer: Option<Sealer>,
     ) -> lockstep_sync::Result<Self> {
         let target = Target::open(cluster, set.clone(), policy).await?;
@@ -132,7 +132,7 @@ impl Deployer {
     pub fn without_inventory(
         cluster: &Cluster,
         set: SetId,
-        policy: Policy,
+        policy: Arc<Policy>,
         sealer: Option<Sealer>,
     ) -> Self {
         let target = Target::without_inventory(cluster, set.clone(), policy);
@@ -254,7 +254,7 @@ impl Deployer {
     pub async fn announce(
         &mut self,
         release: &Arc<BuiltRelease>,
-        policy: &Policy,
+        policy: &Arc<Policy>,
     ) -> lockstep_sync::Result<()> {
         if !self.target.has_foreign_neighbour() {
             return Ok(());
@@ -331,7 +331,7 @@ impl Deployer {
         &mut self,
         name: ReleaseName<'_>,
         release: &TargetRelease,
-        policy: &Policy,
+        policy: &Arc<Policy>,
     ) -> Desired {
         self.target.set_policy(policy_for(Some(release), policy));
         let info = ReleaseInfo {
@@ -354,15 +354,16 @@ impl Deployer {
     fn prepare_plans(
         &mut self,
         release: &TargetRelease,
-        policy: &Policy,
+        policy: &Arc<Policy>,
         is_rollback: bool,
     ) -> DeployKind {
         let kind = DeployKind::of(release.digest(), self.target.record(), is_rollback);
-        self.target.set_policy(Policy {
-            // The release is healthy only once what follows it has succeeded too.
-            awaits_plans: release.plans.has_any(HookPoint::After(kind)),
-            ..policy_for(Some(release), policy)
-        });
+        let mut policy = policy_for(Some(release), policy);
+        // The release is healthy only once what follows it has succeeded too.
+        if release.plans.has_any(HookPoint::After(kind)) {
+            Arc::make_mut(&mut policy).awaits_plans = true;
+        }
+        self.target.set_policy(policy);
         kind
     }
 
@@ -403,10 +404,11 @@ impl Deployer {
 }
 
 /// The objects of a release keep the default namespace that they were built for.
-fn policy_for(release: Option<&TargetRelease>, policy: &Policy) -> Policy {
-    let mut policy = policy.clone();
-    if let Some(release) = release {
-        policy.namespace.clone_from(&release.objects.namespace);
+fn policy_for(release: Option<&TargetRelease>, policy: &Arc<Policy>) -> Arc<Policy> {
+    let mut policy = Arc::clone(policy);
+    let namespace = release.map(|it| &it.objects.namespace);
+    if let Some(namespace) = namespace.filter(|it| **it != policy.namespace) {
+        Arc::make_mut(&mut policy).namespace.clone_from(namespace);
     }
     policy
 }

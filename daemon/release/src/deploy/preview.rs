@@ -1,5 +1,7 @@
 //! What a deployment would do.
 
+use std::sync::Arc;
+
 use lockstep_model::Policy;
 use lockstep_sync::{Diff, Report};
 
@@ -13,7 +15,7 @@ use crate::{
 impl Deployer {
     /// What [`Self::deploy`] would write, by the server's dry runs, and what its hooks and plans would
     /// delete. No Secret's value is in it.
-    pub async fn diff(&mut self, release: &TargetRelease, policy: &Policy) -> Diff {
+    pub async fn diff(&mut self, release: &TargetRelease, policy: &Arc<Policy>) -> Diff {
         let desired = self.prepare(("", None), release, policy);
         let recovered = self.target.find_survivors(&desired).await;
         let (objects, record) = (&release.objects, self.target.record().clone());
@@ -31,7 +33,7 @@ impl Deployer {
     }
 
     /// The report that [`Self::deploy`] would give, by the server's dry runs.
-    pub async fn dry_run(&mut self, release: &TargetRelease, policy: &Policy) -> Report {
+    pub async fn dry_run(&mut self, release: &TargetRelease, policy: &Arc<Policy>) -> Report {
         let desired = self.prepare(("", None), release, policy);
         let recovered = self.target.find_survivors(&desired).await;
         let mut report = self.target.dry_run(&desired).await;
@@ -40,7 +42,12 @@ impl Deployer {
         report
     }
 
-    async fn preview_plans(&self, report: &mut Report, release: &TargetRelease, policy: &Policy) {
+    async fn preview_plans(
+        &self,
+        report: &mut Report,
+        release: &TargetRelease,
+        policy: &Arc<Policy>,
+    ) {
         let record = self.target.record();
         if record.is_current(release.digest()) {
             return;

@@ -19,14 +19,14 @@ use crate::{
 #[derive(Debug)]
 pub struct DeletionPlans {
     plans: Arc<ReleasePlans>,
-    policy: Policy,
+    policy: Arc<Policy>,
     /// Whether somebody will see a failure, and can try again.
     is_attended: bool,
 }
 
 impl DeletionPlans {
     /// Those of the last release. If one fails, the set leaves its objects behind.
-    pub fn of_release(last: &TargetRelease, policy: &Policy) -> Self {
+    pub fn of_release(last: &TargetRelease, policy: &Arc<Policy>) -> Self {
         Self {
             plans: last.plans.clone(),
             policy: policy_for(Some(last), policy),
@@ -43,12 +43,12 @@ impl DeletionPlans {
         let hooks: Vec<_> = objects.filter_map(Hook::of).collect();
         Some(Self {
             plans: ReleasePlans::of_delete_hooks(&hooks, &[]).into(),
-            policy: Policy {
+            policy: Arc::new(Policy {
                 namespace: kept.namespace.clone(),
                 account: kept.account.clone(),
                 scope: kept.scope,
                 ..policy.clone()
-            },
+            }),
             is_attended: true,
         })
     }

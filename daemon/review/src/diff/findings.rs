@@ -1,5 +1,7 @@
 //! What a diff found on each cluster, and which clusters found the same.
 
+use std::sync::Arc;
+
 use lockstep_release::{BuiltRelease, Deployer, TargetRelease};
 use lockstep_sync::{Action, Diff, ObjectDiff, ObjectOutcome, Policy, SetId};
 
@@ -44,7 +46,11 @@ pub struct Group {
 
 impl ClusterDiff {
     /// Asks the server of `deployer` about `release`.
-    pub async fn of(deployer: &mut Deployer, release: &TargetRelease, policy: &Policy) -> Self {
+    pub async fn of(
+        deployer: &mut Deployer,
+        release: &TargetRelease,
+        policy: &Arc<Policy>,
+    ) -> Self {
         let Diff { report, patches } = deployer.diff(release, policy).await;
         let secrets = &release.objects.secrets;
         let [changed, deleted] = [false, true].map(|it| wording::unrestored(&report, it).collect());

@@ -99,6 +99,7 @@ impl Preview<'_> {
         if self.set.spec.shadow {
             policy.adopt = Adopt::Always;
         }
+        let policy = Arc::new(policy);
         let mut deployer =
             Deployer::open(cluster, set_id(&self.set.key()), policy.clone(), None).await?;
         let cancel = CancellationToken::new();

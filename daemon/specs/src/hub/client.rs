@@ -228,7 +228,7 @@ impl Hub {
         (field, value): (&str, &str),
         status: &impl Serialize,
     ) -> Result<(), HubError> {
-        let NamespacedName { namespace, name } = key;
+        let (namespace, name) = (&key.namespace, &key.name);
         let object = format!(
             "/apis/{API_VERSION}/namespaces/{namespace}/{}/{name}",
             S::PLURAL

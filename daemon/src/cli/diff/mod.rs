@@ -157,7 +157,7 @@ async fn one_cluster(args: &Args, location: &str) -> Result<FleetDiff, Error> {
         mut deployer,
     } = args.sync.prepare(location, &policy).await?;
     let _bar = Bar::following(deployer.target_mut());
-    let findings = ClusterDiff::of(&mut deployer, &release, &policy).await;
+    let findings = ClusterDiff::of(&mut deployer, &release, &policy.into()).await;
     let mut diff = FleetDiff::new(args.sync.set.id(), release.built.blueprint.revision.clone());
     diff.add(cluster_name, findings);
     Ok(diff)

@@ -113,7 +113,7 @@ impl ClusterArgs {
 
 impl ConnectedCluster {
     /// Reads the inventory of `set`, which need not exist.
-    pub async fn open(&self, set: &SetId, policy: Policy) -> Result<Deployer, Error> {
+    pub async fn open(&self, set: &SetId, policy: Arc<Policy>) -> Result<Deployer, Error> {
         let limit = policy.timeout.max(SHORTEST_TIMEOUT);
         let opening = Deployer::open(&self.cluster, set.clone(), policy, None);
         let opened = tokio::time::timeout(limit, opening)
@@ -167,10 +167,10 @@ impl SyncArgs {
                 .build(source, &set.name, &connected.namespace, cluster),
         )
         .await?;
-        let policy = Policy {
+        let policy = Arc::new(Policy {
             namespace: release.objects.namespace.clone(),
             ..policy.clone()
-        };
+        });
         let mut deployer = connected.open(&set, policy.clone()).await?;
         let cancel = CancellationToken::new();
         let render = deployer.render(&release, DeployOptions::of_command(&policy, &cancel));

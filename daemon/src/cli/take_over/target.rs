@@ -1,5 +1,7 @@
 //! One set on one cluster, in a take-over.
 
+use std::sync::Arc;
+
 use std::collections::BTreeMap;
 
 use futures::{StreamExt as _, TryStreamExt as _, stream};
@@ -17,7 +19,7 @@ use crate::cli::{Error, direct::tell, fleet::Fleet, output};
 pub(super) struct Target {
     pub(super) set: NamespacedName,
     cluster: String,
-    policy: Policy,
+    policy: Arc<Policy>,
     deployer: Deployer,
     comparison: Comparison,
     /// The `metadata` of the members as they were found.
@@ -48,10 +50,10 @@ impl Target {
             &FleetPolicy::default(),
         );
         // Those that have not ended are an obstacle.
-        let policy = Policy {
+        let policy = Arc::new(Policy {
             paused: Vec::new(),
             ..policy
-        };
+        });
         let mut deployer =
             Deployer::open(&cluster, set_id(&set.key()), policy.clone(), None).await?;
         let comparison = deployer.compare(&built, &policy).await?;

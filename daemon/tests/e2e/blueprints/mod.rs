@@ -25,11 +25,11 @@ fn blueprints_of_format_one_still_open_and_mean_the_same() {
         let sealer = Sealer::new(&SealingKey::from_text(KEY).unwrap(), &set.key(), &cluster);
         let release = &stored[name];
         let expected = Blueprint {
-            source: Some(set.spec.source.clone()),
+            source: Some(set.spec.source.clone().into()),
             revision: release.revision.clone(),
             version: release.version.clone(),
             spec: BuildSpec::resolve(set, &specs.clusters[&cluster], &specs.data).unwrap(),
-            plans: set.spec.plans.clone(),
+            plans: set.spec.plans.clone().into(),
             promotion: None,
         };
         assert_eq!(sealer.open(release), Some(expected), "{name}");

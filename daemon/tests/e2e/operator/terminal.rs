@@ -1,6 +1,6 @@
 //! `lockstep status`.
 
-use lockstep_api::Phase;
+use lockstep_api::{NamespacedName, Phase};
 use lockstep_testbed::{Port, Run, eventually, manifest};
 use serde_json::Value;
 
@@ -51,7 +51,7 @@ async fn a_name_is_looked_for_in_every_namespace() {
     let scene = Scene::empty(None).await;
     let post_in = |namespace: &str| {
         let mut view = scene::set("shop", Vec::new());
-        (view.key.namespace, view.set) = (namespace.into(), None);
+        (view.key, view.set) = (NamespacedName::new(namespace, "shop"), None);
         scene.post(view);
     };
     post_in("red");

@@ -35,25 +35,15 @@ impl Executor<'_> {
             Action::Deploy(release) => Box::pin(self.deploy_wanted(release, context)).await,
             Action::Restore(restore) => Box::pin(self.restore(restore, context)).await,
             &Action::Leave { removal, deleted } => {
-                let turn = self
-                    .builder
-                    .client()
-                    .turn(self.deployer.target().health().total);
-                match context.cancel.run_until_cancelled(turn).await {
-                    Some(turn) => {
-                        turn.spend(Box::pin(self.leave(removal, deleted, context)))
-                            .await?
-                    }
-                    None => GoalResult::of(ActionOutcome::Interrupted),
-                }
+                Box::pin(self.leave_in_turn(removal, deleted, context)).await?
             }
             _ => GoalResult::of(ActionOutcome::Interrupted),
         };
         drop(queued);
         let is_rollback = context.orders.goal.is_rollback();
         let health = result.health.or_else(|| self.deployer.health(is_rollback));
-        self.publish(health, result.attempt).await;
         let (outcome, inventory_readable) = (result.outcome, result.inventory_readable);
+        Box::pin(self.publish(health, result.attempt)).await;
         Some(Event::GoalTried {
             outcome,
             inventory_readable,
@@ -67,7 +57,7 @@ impl Executor<'_> {
                 .rejections
                 .retain(|it| it.input_digest != release.digest() && it.release != release.id());
         };
-        match self.deployer.target_mut().update_record(accept).await {
+        match Box::pin(self.deployer.target_mut().update_record(accept)).await {
             Ok(()) => self.deploy(release, context).await,
             Err(error) => GoalResult::not_begun(release.digest(), sync_problem(&error)),
         }
@@ -180,6 +170,23 @@ impl Executor<'_> {
                     ..GoalResult::of_report(&report, Some(rendered), context)
                 }
             }
+        }
+    }
+
+    async fn leave_in_turn(
+        &mut self,
+        removal: RemovalMode,
+        deleted: bool,
+        context: ActionContext<'_>,
+    ) -> Option<GoalResult> {
+        let members = self.deployer.target().health().total;
+        let turn = self.builder.client().turn(members);
+        match context.cancel.run_until_cancelled(turn).await {
+            Some(turn) => {
+                turn.spend(Box::pin(self.leave(removal, deleted, context)))
+                    .await
+            }
+            None => Some(GoalResult::of(ActionOutcome::Interrupted)),
         }
     }
 

@@ -116,7 +116,7 @@ impl<'a> Executor<'a> {
             Action::RunPlan(execution) => Box::pin(self.run_plan(execution, context)).await,
             Action::ForgetFailures => {
                 // The record stays changed, and the deployment that follows saves it.
-                self.deployer.forget_failures().await.ok();
+                Box::pin(self.deployer.forget_failures()).await.ok();
                 Event::FailuresForgotten
             }
             Action::Deploy(_) | Action::Restore(_) | Action::Leave { .. } => {
@@ -128,7 +128,7 @@ impl<'a> Executor<'a> {
             &Action::Verify { run_plans } => Box::pin(self.verify(run_plans, context)).await,
             Action::Observe => {
                 let health = self.deployer.health(context.orders.goal.is_rollback());
-                self.verified(health, ActionOutcome::Done).await
+                Box::pin(self.verified(health, ActionOutcome::Done)).await
             }
             Action::Wait { .. } => Event::TimePassed,
         })
