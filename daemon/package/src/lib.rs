@@ -9,6 +9,8 @@ mod draft;
 mod error;
 mod files;
 mod functions;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod git;
 mod kptfile;
 mod listing;

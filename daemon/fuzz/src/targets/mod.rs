@@ -6,7 +6,9 @@ mod files;
 mod helm_release;
 mod import;
 mod inventory;
+mod kubeconfig;
 mod kustomize;
+mod package;
 mod rewrite;
 mod specs;
 mod substitution;
@@ -17,7 +19,7 @@ mod yaml;
 use crate::Target;
 
 /// Every target.
-pub const TARGETS: [&Target; 13] = [
+pub const TARGETS: [&Target; 15] = [
     &yaml::TARGET,
     &kustomize::TARGET,
     &versions::TARGET,
@@ -31,4 +33,6 @@ pub const TARGETS: [&Target; 13] = [
     &files::TARGET,
     &chart::TARGET,
     &helm_release::TARGET,
+    &kubeconfig::TARGET,
+    &package::TARGET,
 ];
