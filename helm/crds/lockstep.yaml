@@ -59,7 +59,6 @@ spec:
                   recreate: false
                   scope: Any
                   timeout: 5m
-                  updateChartCRDs: true
                   validation: DryRun
                   wait: true
                 description: How objects are applied, watched and repaired.
@@ -234,8 +233,7 @@ spec:
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
                   updateChartCRDs:
-                    default: true
-                    description: Updates the CRDs in a chart's `crds` folders. With `false` they are only created, as Helm does.
+                    description: With `false`, the CRDs in a chart's `crds` folders are only created, as Helm does, and not updated.
                     type: boolean
                   validation:
                     default: DryRun

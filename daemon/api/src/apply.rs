@@ -41,9 +41,9 @@ pub struct Apply {
     /// Fields that are set when an object is created, and then left to others.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<IgnoreRule>,
-    /// Updates the CRDs in a chart's `crds` folders. With `false` they are only created, as Helm does.
-    #[serde(rename = "updateChartCRDs")]
-    pub update_chart_crds: bool,
+    /// With `false`, the CRDs in a chart's `crds` folders are only created, as Helm does, and not updated.
+    #[serde(rename = "updateChartCRDs", skip_serializing_if = "Option::is_none")]
+    pub update_chart_crds: Option<bool>,
     /// Has a target be ready only once its objects are healthy. With `false` it is ready as soon as
     /// they are applied.
     pub wait: bool,
@@ -96,7 +96,7 @@ impl Default for Apply {
             recreate: policy.recreate,
             drift: policy.drift,
             ignore: policy.ignore,
-            update_chart_crds: policy.update_chart_crds,
+            update_chart_crds: None,
             wait: policy.wait,
             health: policy.health,
             timeout: Period::from_secs(policy.timeout.as_secs()),

@@ -48,7 +48,7 @@ impl RootSyncSet {
             drift: apply.drift,
             ignore: apply.ignore.clone(),
             paused: pauses.filter_map(|it| it.object.clone()).collect(),
-            update_chart_crds: apply.update_chart_crds,
+            update_chart_crds: apply.update_chart_crds.unwrap_or(true),
             wait: apply.wait,
             awaits_plans: false,
             health: apply.health.clone(),

@@ -2,7 +2,8 @@
 //!
 //! `cluster.json.gz` holds every member and inventory that version 0.1.0 wrote for `sets.yaml`, with
 //! `key`, as the API server returned them. Every later version must take it over, so never change
-//! these files or `sources`. The folder `lookup` has the same for a chart that keeps a password.
+//! these files or `sources`. The folder `lookup` has the same for a chart that keeps a password, and
+//! `crds.json.gz` has that version's CRDs.
 
 use std::{
     fmt::Write as _,
@@ -37,11 +38,14 @@ fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/upgrade")
 }
 
+fn objects_in(file: &Path) -> Vec<Value> {
+    let text = GzDecoder::new(fs::File::open(file).expect("it is there"));
+    serde_json::from_reader(text).expect("it is JSON")
+}
+
 impl Site {
     async fn restore(case: &Path, sources: &str) -> Self {
-        let stored =
-            GzDecoder::new(fs::File::open(case.join("cluster.json.gz")).expect("it is there"));
-        let stored: Vec<Value> = serde_json::from_reader(stored).expect("it is JSON");
+        let stored = objects_in(&case.join("cluster.json.gz"));
         let cluster = Cluster::start_bare().await;
         cluster.restore(&stored).await;
 
@@ -70,6 +74,37 @@ impl Site {
             .arg(fixtures().join("key"))
             .start()
             .await
+    }
+}
+
+/// The paths at which `new` would fill in something else than `old` does.
+fn other_defaults(old: &Value, new: &Value, path: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    if old["default"] != new["default"] {
+        found.push(path.to_owned());
+    }
+    if old.is_object() {
+        for (name, field) in new["properties"].as_object().into_iter().flatten() {
+            let path = format!("{path}.{name}");
+            found.extend(other_defaults(&old["properties"][name], field, &path));
+        }
+        for part in ["items", "additionalProperties"] {
+            found.extend(other_defaults(&old[part], &new[part], path));
+        }
+    }
+    found
+}
+
+/// The CRDs are upgraded while the old daemon runs, which refuses a set with a field that it does not know.
+#[test]
+fn the_crds_add_no_field_to_what_an_earlier_daemon_reads() {
+    let current = lockstep_api::crd::definitions();
+    let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
+    for old in objects_in(&fixtures().join("crds.json.gz")) {
+        let mut current = current.iter();
+        let new = current.find(|it| it["metadata"]["name"] == old["metadata"]["name"]);
+        let found = other_defaults(&schema(&old), &schema(new.unwrap()), "");
+        assert_eq!(found, [""; 0]);
     }
 }
 
