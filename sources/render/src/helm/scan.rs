@@ -157,7 +157,9 @@ impl ChartScan {
             .lines()
             .filter(|line| line.contains("APIVersions") || line.contains("apiVersions"))
         {
-            let quoted = line.split(['"', '`']).skip(1).step_by(2);
+            // The action may itself be in quotes, so any of them may be an opening one.
+            let pieces = line.split(['"', '`', '\\']).skip(1);
+            let quoted = pieces.filter(|it| !it.is_empty() && !it.contains(' '));
             self.capabilities
                 .api_versions
                 .extend(quoted.map(String::from));
@@ -201,6 +203,21 @@ fn is_built_in_draft(url: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_api_is_found_however_its_action_is_quoted() {
+        for text in [
+            r#"{{ if .Capabilities.APIVersions.Has "example.com/v1" }}"#,
+            "{{ has `example.com/v1` .Capabilities.APIVersions }}",
+            r#"value: "{{ .Capabilities.APIVersions.Has "example.com/v1" }}""#,
+            r#"value: "{{ .Capabilities.APIVersions.Has \"example.com/v1\" }}""#,
+        ] {
+            let mut scan = ChartScan::default();
+            scan.read_text(text);
+            let found = Vec::from_iter(scan.capabilities.api_versions);
+            assert_eq!(found, ["example.com/v1"], "{text}");
+        }
+    }
 
     #[test]
     fn calls_are_told_from_words() {
