@@ -85,7 +85,7 @@ impl<'a> ChartRenderer<'a> {
                 .render(draft, input, cluster, self.state.clone())
                 .await
             {
-                Ok(objects) => return Ok(objects),
+                Ok(objects) => return refuse_misplaced(&objects).map(|()| objects),
                 Err(NotRendered::Asks(Question::Lookups(open))) => self.ask(open, true).await?,
                 Err(NotRendered::Asks(Question::Capabilities)) => {}
                 Err(NotRendered::Failed(error)) => {
@@ -137,4 +137,35 @@ impl<'a> ChartRenderer<'a> {
         }
         Ok(())
     }
+}
+
+/// A chart that looks for its own object in one namespace, while that is applied in another, would take
+/// another release's password or draw a new one.
+fn refuse_misplaced(objects: &BuiltObjects) -> Result<(), BuildError> {
+    let hooks = objects.hooks.iter().map(|it| &it.object);
+    let all = objects.members.iter().chain(hooks);
+    for chart in objects.charts() {
+        for lookup in &chart.own_lookups {
+            let alike = all.clone().filter(|it| {
+                let key = it.key();
+                (&*key.kind.kind, Some(&key.name)) == (&*lookup.kind, lookup.name.as_ref())
+                    && chart.has(it.origin())
+            });
+            let homes = alike.map(|it| it.key().namespace.as_ref().unwrap_or(&objects.namespace));
+            let homes: Vec<_> = homes.collect();
+            if let Some(home) = homes.first()
+                && homes
+                    .iter()
+                    .all(|it| Some(*it) != lookup.namespace.as_ref())
+            {
+                let (name, namespace) = (&chart.release.name, &chart.release.namespace);
+                let message = format!(
+                    "release {name} is rendered for namespace {namespace}, and its objects go to {home}: give it that namespace"
+                );
+                let error = BuildError::new(Reason::HelmFailed, message).within(lookup);
+                return Err(error.redacted(&objects.secrets));
+            }
+        }
+    }
+    Ok(())
 }

@@ -222,3 +222,24 @@ async fn a_variable_in_a_chart_that_needs_its_cluster_makes_a_release() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_chart_does_not_look_for_its_password_in_another_namespace_than_it_goes_to() {
+    let fleet = Fleet::shared(1).await;
+    let chart = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
+    let repository = fleet.repository.write("charts/shop/Chart.yaml", chart);
+    repository.write("charts/shop/templates/login.yaml", LOGIN);
+    repository.write("kustomization.yaml", "helmCharts: [{name: shop}]");
+    let refused = fleet.command("apply shop -f .", 2).await.stderr;
+    let advice = format!("go to {}: give it that namespace", fleet.namespace);
+    assert!(refused.contains(&advice), "{refused}");
+    assert_eq!(fleet.uid("Secret", "login").await, None);
+
+    let placed = format!(
+        "helmCharts: [{{name: shop, namespace: {}}}]",
+        fleet.namespace
+    );
+    repository.write("kustomization.yaml", placed);
+    fleet.command("apply shop -f .", 0).await;
+    assert!(fleet.password(0).await.is_string());
+}

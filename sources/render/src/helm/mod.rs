@@ -129,7 +129,9 @@ pub(crate) fn template(
         BTreeSet::new()
     };
     let files = printed.documents.iter().map(|it| it.origin.to_string());
+    let own_lookups = lookups.iter().filter(|it| printed.has(it, &id.namespace));
     context.charts.borrow_mut().push(RenderedChart {
+        own_lookups: own_lookups.cloned().collect(),
         release: id,
         looks_up: scan.looks_up,
         is_random: scan.is_random,

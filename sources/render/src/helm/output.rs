@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{chart::ChartFolder, ciphertext::Ciphertexts, dependencies, refuse};
 use crate::{
-    Origin, Result,
+    Lookup, Origin, Result,
     context::Context,
     document::{Classified, Document},
     yaml::{Dialect, Mapping, Node},
@@ -100,6 +100,16 @@ fn is_in_crds(path: &str) -> bool {
 impl Printed {
     fn is_from_crds(&self, document: &Document) -> bool {
         self.crd_files.contains(document.origin.file_name())
+    }
+
+    /// Whether `lookup` is for one of the objects, when those without a namespace are in `namespace`.
+    pub(super) fn has(&self, lookup: &Lookup, namespace: &str) -> bool {
+        self.documents.iter().any(|document| {
+            let own = Some(document.text(&["metadata", "namespace"])).filter(|it| !it.is_empty());
+            document.text(&["kind"]) == lookup.kind
+                && Some(document.text(&["metadata", "name"])) == lookup.name.as_deref()
+                && Some(own.unwrap_or(namespace)) == lookup.namespace.as_deref()
+        })
     }
 
     /// What the `crds` folders add to a cluster's API versions.
