@@ -54,7 +54,7 @@ impl TargetRenderer {
         renderer.set_revisions(&charts);
         let mut objects = renderer.render().await?;
         let has_run_hooks = has_run_hooks(&self.record, &built.digest);
-        if built.objects.vary() && (keeps_values || has_run_hooks) {
+        if keeps_values || has_run_hooks {
             let current = self
                 .record
                 .current()

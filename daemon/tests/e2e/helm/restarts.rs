@@ -67,6 +67,26 @@ async fn drift_is_repaired_with_the_live_values_and_never_with_new_ones() {
 }
 
 #[tokio::test]
+async fn an_object_that_now_comes_out_otherwise_is_not_written_but_still_repaired() {
+    let fleet = Fleet::shared(1).await;
+    let (cluster, namespace) = (&fleet.spokes[0].cluster, &fleet.namespace);
+    let stamped = ["gone", "stays"].map(|name| map(name, "{{ now.UnixNano }}"));
+    let first = fleet.commit_chart(&[&stamped[0], &stamped[1]]);
+    fleet.write_set("shop", &json!({}));
+    let mut daemon = fleet.start().await;
+    daemon.wait_until_ready("shop", &first).await;
+    let installed = fleet.config_maps(0).await;
+
+    daemon.restart().await;
+    daemon.wait_until_ready("shop", &first).await;
+    cluster.delete("ConfigMap", namespace, "gone").await;
+    cluster
+        .wait_for("ConfigMap", namespace, "gone", |_| true)
+        .await;
+    assert_eq!(fleet.config_maps(0).await[1], installed[1]);
+}
+
+#[tokio::test]
 async fn a_restart_neither_prunes_nor_adds_what_a_chart_prints_only_at_times() {
     let fleet = Fleet::shared(1).await;
     let branches = format!(
