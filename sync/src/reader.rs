@@ -115,7 +115,8 @@ impl Reader {
         Ok(false)
     }
 
-    /// Those of `objects` that say that they belong to the Helm release `name` in `namespace`.
+    /// Those of `objects` that say that they belong to the Helm release `name` in `namespace`. There
+    /// are none once the set has taken that over: what it left then may have found another use.
     pub async fn of_helm_release(
         &self,
         objects: &[Object],
@@ -127,6 +128,11 @@ impl Reader {
             for (key, live) in self.find_all(some, namespace).await? {
                 let (metadata, api_version) = (&live["metadata"], live["apiVersion"].as_str());
                 let annotations = &metadata["annotations"];
+                if owner_of(&live) == Some(&self.label)
+                    && !matches!(key.kind.as_pair(), CRD | NAMESPACE)
+                {
+                    return Ok(Vec::new());
+                }
                 if annotations["meta.helm.sh/release-name"] == name
                     && annotations["meta.helm.sh/release-namespace"] == namespace
                     && owner_of(&live).is_none()

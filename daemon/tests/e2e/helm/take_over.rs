@@ -76,6 +76,21 @@ async fn taking_over_from_helm_4_is_an_upgrade_that_prunes_by_the_usual_rules() 
 }
 
 #[tokio::test]
+async fn what_an_earlier_take_over_has_left_is_not_pruned() {
+    let fleet = Fleet::shared(1).await;
+    fleet.commit_chart(&[&map("app", "1"), &map("left", "1")]);
+    let install = fleet.at_desk(Run::tool("helm"), "install shop .");
+    install.succeed().await;
+    // The inventory then has no note of the chart, as that of version 0.1.0 has none.
+    fleet.repository.write("plain/app.yaml", map("app", "1"));
+    fleet.command("apply shop -f plain --adopt Always", 0).await;
+
+    fleet.commit_chart(&[&map("app", "2")]);
+    fleet.command("apply shop -f . --adopt Always", 0).await;
+    assert_eq!(fleet.config_maps(0).await, ["app=2", "left=1"]);
+}
+
+#[tokio::test]
 async fn live_members_mean_an_upgrade_and_what_an_uninstall_leaves_does_not() {
     let templates = [
         LOGIN,
