@@ -35,6 +35,8 @@ pub enum HoldCause {
     },
     /// Objects of these kinds are only deleted with approval.
     Kinds(BTreeSet<GroupKind>),
+    /// The objects may own claims, and the account may not look for those.
+    UnknownDependents,
     /// Deleting and creating the object would lose or change more than its manifest shows.
     Recreate,
     /// The objects were found by their label, and no inventory proves that they are the set's.
@@ -55,6 +57,9 @@ impl fmt::Display for HoldCause {
                 write!(f, "{deleting} deletions exceed the budget of {allowed}")
             }
             Self::Kinds(kinds) => write!(f, "deleting a {} needs approval", listed(kinds)),
+            Self::UnknownDependents => {
+                f.write_str("the account may not list the claims that they may own")
+            }
             Self::Recreate => f.write_str("recreating needs approval"),
             Self::Unproven => f.write_str("the inventory that proved them the set's was lost"),
             Self::Marked => f.write_str("a sync option of Argo CD asks for confirmation"),

@@ -33,6 +33,8 @@ pub(crate) fn needs_confirming(kind: &GroupKind, policy: &PrunePolicy) -> bool {
 pub(crate) enum Risk {
     /// An object of this protected kind would go with it.
     TakesAlong(GroupKind),
+    /// One might, for all that the account can see.
+    UnknownDependents,
     Unproven,
     Marked,
 }
@@ -61,11 +63,12 @@ pub(crate) fn on_deletions(
     policy: &PrunePolicy,
 ) -> Option<Hold> {
     let (mut held, mut kinds) = (Vec::new(), BTreeSet::new());
-    let (mut unproven, mut marked) = (None, None);
+    let (mut unknown, mut unproven, mut marked) = (None, None, None);
     for &(key, uid) in deletions {
         match risks.get(key) {
             _ if needs_confirming(&key.kind, policy) => drop(kinds.insert(key.kind.clone())),
             Some(Risk::TakesAlong(kind)) => drop(kinds.insert(kind.clone())),
+            Some(Risk::UnknownDependents) => unknown = Some(HoldCause::UnknownDependents),
             Some(Risk::Unproven) => unproven = Some(HoldCause::Unproven),
             Some(Risk::Marked) => marked = Some(HoldCause::Marked),
             None if holds_all.is_none() => continue,
@@ -76,7 +79,7 @@ pub(crate) fn on_deletions(
     let kinds = (!kinds.is_empty()).then_some(HoldCause::Kinds(kinds));
     on(
         held,
-        [holds_all, kinds, unproven, marked]
+        [holds_all, kinds, unknown, unproven, marked]
             .into_iter()
             .flatten()
             .collect(),

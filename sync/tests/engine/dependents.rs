@@ -164,6 +164,7 @@ async fn a_custom_resource_is_held_where_no_account_may_look_for_its_claims() {
 
     assert_eq!(changes(&report), ["deployment.apps/goes pruned"]);
     assert_says(kept(&report), &["approval", "may not look"]);
+    assert_says(&report.hold.unwrap().to_string(), &["may not list"]);
 }
 
 #[tokio::test]
