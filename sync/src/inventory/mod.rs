@@ -214,10 +214,11 @@ impl Inventory {
         self.is_suspect
     }
 
-    /// Whether the Secret of this name holds a part of it.
-    pub(crate) fn is_stored_in(&self, secret: &str) -> bool {
-        self.stored.as_ref().is_some_and(|stored| {
-            stored.chunks.iter().any(|chunk| chunk == secret) || secret == self.set.inventory_name()
+    /// The names of the Secrets that hold it.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = String> {
+        self.stored.iter().flat_map(|stored| {
+            let chunks = stored.chunks.iter().cloned();
+            chunks.chain([self.set.inventory_name()])
         })
     }
 

@@ -5,7 +5,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -45,9 +48,12 @@ pub(crate) struct InventoryFollower {
 #[derive(Default)]
 struct Inbox {
     touched: Mutex<Vec<String>>,
+    /// A list has come since it was last looked at, which says nothing of what came and went before it.
+    was_listed: AtomicBool,
     wake: Notify,
 }
 
+#[derive(Default)]
 struct State {
     secrets: HashMap<String, Seen>,
     /// Whether there has been a list. What the first one finds is no news.
@@ -68,10 +74,8 @@ struct Seen {
 impl InventoryWatch {
     pub(crate) fn start(client: &Client, namespace: &str, claims: &ClaimRegistry) -> Arc<Self> {
         let state = Arc::new(Mutex::new(State {
-            secrets: HashMap::new(),
-            has_listed: false,
-            inboxes: HashMap::new(),
             claims: claims.clone(),
+            ..State::default()
         }));
         let task = tokio::spawn(run(client.clone(), secrets(namespace), Arc::clone(&state)));
         Arc::new(Self {
@@ -99,7 +103,13 @@ impl InventoryFollower {
         std::mem::take(&mut self.inbox.touched.lock())
     }
 
-    /// Returns once there is such a name.
+    /// Whether a list since the last call lacks one of the Secrets of these `names`.
+    pub(crate) fn has_missed(&self, mut names: impl Iterator<Item = String>) -> bool {
+        self.inbox.was_listed.swap(false, Ordering::SeqCst)
+            && names.any(|name| !self.watch.state.lock().secrets.contains_key(&name))
+    }
+
+    /// Returns once there is such a name, or a new list.
     pub(crate) async fn woken(&self) {
         self.inbox.wake.notified().await;
     }
@@ -172,7 +182,12 @@ impl State {
         for (name, seen) in listed {
             self.put(name, seen);
         }
-        self.has_listed = true;
+        if std::mem::replace(&mut self.has_listed, true) {
+            for inbox in self.inboxes.values().filter_map(Weak::upgrade) {
+                inbox.was_listed.store(true, Ordering::SeqCst);
+                inbox.wake.notify_one();
+            }
+        }
     }
 
     fn put(&mut self, name: String, seen: Seen) {
@@ -224,5 +239,31 @@ impl State {
                 .is_some()
         };
         seen.notices.is_some() && inbox.is_none_or(|it| it.strong_count() == 0) && !has_claim()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_secret_that_came_and_went_between_two_lists_is_missed() {
+        let watch = Arc::new(InventoryWatch {
+            state: Arc::default(),
+            _task: AbortOnDropHandle::new(tokio::spawn(async {})),
+        });
+        let follower = Arc::clone(&watch).follow(&"shop".into());
+        let is_missed_after = |listed: &[&str]| {
+            let secret = |name: &&str| reduce(&json!({"metadata": {"name": name}}));
+            watch
+                .state
+                .lock()
+                .replace(listed.iter().map(secret).collect());
+            follower.has_missed(["head".to_owned()].into_iter())
+        };
+        let lists: [&[&str]; 3] = [&[], &[], &["head"]];
+        assert_eq!(lists.map(is_missed_after), [false, true, false]);
     }
 }

@@ -233,12 +233,15 @@ impl Target {
     }
 
     fn next_change(&mut self, now: Instant) -> Option<WakeCause> {
-        let mut touched = self
+        let is_touched = self
             .neighbours
             .inventories
-            .iter()
-            .flat_map(InventoryFollower::take_touched);
-        let is_touched = touched.any(|secret| self.inventory.is_stored_in(&secret));
+            .as_ref()
+            .is_some_and(|follower| {
+                let is_own = |name: &String| self.inventory.secrets().any(|own| own == *name);
+                follower.take_touched().iter().any(is_own)
+                    | follower.has_missed(self.inventory.secrets())
+            });
         if std::mem::take(&mut self.pending.was_emptied) || is_touched {
             return Some(WakeCause::Inventory);
         }
