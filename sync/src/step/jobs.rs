@@ -114,6 +114,11 @@ impl PlanJobs<'_> {
         (labels[PLAN], labels[RUN]) = (self.id().into(), id(run).into());
     }
 
+    /// Whether a run has started `live`, so that [`Self::stop`] would find it.
+    pub(super) fn has_started(&self, live: &Value) -> bool {
+        live["metadata"]["labels"][PLAN] == *self.id()
+    }
+
     fn id(&self) -> String {
         let set = self.set.label(&self.cluster.bounds().inventory_namespace);
         let family = self.plan.split_inclusive(':').next().unwrap_or_default();

@@ -309,23 +309,27 @@ impl<'a> StepObject<'a> {
         let (jobs, namespaces) = (self.step.jobs, key.namespace.as_slice());
         let failed = |error| self.failure("start", &error);
         while is_job(key) {
-            let is_busy = match self.read("apply").await? {
-                Some(live) => jobs::is_at_work(self.client(), key, &live).await,
+            let live = self.read("apply").await?;
+            let is_busy = match &live {
+                Some(live) => jobs::is_at_work(self.client(), key, live).await,
                 None => Ok(false),
             };
-            let busy = if is_busy.map_err(failed)? {
-                Some(key.clone())
+            let (busy, is_of_plan) = if is_busy.map_err(failed)? {
+                (key.clone(), live.is_some_and(|it| jobs.has_started(&it)))
             } else {
                 let earlier = jobs.clear_earlier(self.step.run, namespaces);
-                earlier.await.map_err(failed)?
+                match earlier.await.map_err(failed)? {
+                    Some(busy) => (busy, true),
+                    None => break,
+                }
             };
-            let Some(busy) = busy else { break };
-            (self.step.on_wait)(
-                format!(
-                    "{busy}: an earlier run of it has not ended; `lockstep plan cancel` stops it"
-                )
-                .into(),
-            );
+            let remedy = if is_of_plan {
+                "`lockstep plan cancel` stops it"
+            } else {
+                "delete it to go on"
+            };
+            let why = format!("{busy}: an earlier run of it has not ended; {remedy}");
+            (self.step.on_wait)(why.into());
             tokio::time::sleep(PAUSE).await;
         }
         Ok(())

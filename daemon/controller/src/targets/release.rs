@@ -142,7 +142,7 @@ impl TargetReleaseBuilder {
         self.sealer(holder).open(info).ok_or_else(|| {
             let (id, cluster) = (&info.id, &holder.name);
             let message = format!(
-                "release {id} in the inventory on {cluster} is not sealed with this daemon's key"
+                "release {id} in the inventory on {cluster} is not sealed with this daemon's key for a cluster of that name"
             );
             BuildError::new(Reason::NotReproducible, message)
         })

@@ -155,6 +155,12 @@ impl TargetReporter {
         self.update(|state| drop(state.failure.take_if(|it| it.digest.is_none())));
     }
 
+    /// A plan that failed is about to run again, which may take long.
+    pub(super) fn retrying_plans(&self) {
+        let is_of_plan = |it: &mut AttemptFailure| it.problem.reason == Reason::PlanFailed;
+        self.update(|state| drop(state.failure.take_if(is_of_plan)));
+    }
+
     pub(super) fn notices(&self, notices: Vec<String>) {
         self.update(|state| refresh(&mut state.notices, notices));
     }

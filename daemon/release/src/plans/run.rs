@@ -1,6 +1,6 @@
 //! Runs one plan on one cluster, once.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder as _, Retryable as _};
 use futures::future::{BoxFuture, FutureExt as _, TryFutureExt as _, join_all};
@@ -110,7 +110,7 @@ impl PlanRunner<'_> {
     pub(crate) async fn run(&self, log: RunLog<'_>) -> Outcome {
         let record = log.target.as_ref().map(|target| target.record());
         let earlier = record.and_then(|record| record.run_of(&self.plan.name, self.trigger));
-        let run = earlier.cloned().unwrap_or_else(|| self.new_run());
+        let mut run = earlier.cloned().unwrap_or_else(|| self.new_run());
         if run.finished_at.is_some() {
             let cause = if run.lacked_status {
                 FailureCause::NoStatus
@@ -125,6 +125,10 @@ impl PlanRunner<'_> {
         // time that it was paused.
         let age = Duration::try_from(Timestamp::now().duration_since(run.started_at));
         let spent = age.ok().filter(|_| run.manual).unwrap_or_default();
+        let namespaces = self.jobs.namespaces(self.plan.applied());
+        // A run that is resumed may not have noted all of them, and a cancellation goes by its note.
+        let noted: BTreeSet<_> = run.namespaces.drain(..).chain(namespaces.clone()).collect();
+        run.namespaces.extend(noted);
         let running = Running {
             runner: self,
             run_id: format!("{} {} {}", run.plan, run.trigger, run.started_at),
@@ -132,7 +136,7 @@ impl PlanRunner<'_> {
                 Instant::now(),
                 self.jobs.policy.timeout.saturating_sub(spent),
             ),
-            namespaces: self.jobs.namespaces(self.plan.applied()),
+            namespaces,
             proofs: record
                 .map(|it| it.hook_objects.clone())
                 .unwrap_or_default()
@@ -152,7 +156,6 @@ impl PlanRunner<'_> {
         });
         PlanRun {
             steps: steps.collect(),
-            namespaces: self.jobs.namespaces(self.plan.applied()),
             cancel_request: self.cancel_request.map(str::to_owned),
             ..self.trigger.begin(&self.plan.name, Timestamp::now())
         }

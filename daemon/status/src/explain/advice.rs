@@ -113,6 +113,14 @@ fn next_step(
             "Restore the objects in the source, or approve their deletion.",
             target.held_prune.as_ref().map(|id| approve_prune(set, id)),
         ),
+        (Phase::Applying, _) | (_, Some(Reason::PlanRunning))
+            if let Some(id) = &target.held_prune =>
+        {
+            (
+                "Approve the deletions, if they are meant.",
+                Some(approve_prune(set, id)),
+            )
+        }
         (_, Some(Reason::NeedsApproval)) => (
             "Approve the wave.",
             wave.and_then(|wave| Some(approve_wave(set, &wave.name, wave.release.as_ref()?))),
@@ -197,6 +205,21 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_plan_that_waits_for_an_approval_does_not_go_on_by_itself() {
+        let target = TargetStatus {
+            phase: Phase::Applying,
+            held_prune: Some("5e1f09ac".into()),
+            ..TargetStatus::default()
+        };
+        let (set, status) = (
+            NamespacedName::new("default", "shop"),
+            RootSyncSetStatus::default(),
+        );
+        let command = Advice::of(&set, &status, &target).command;
+        assert_eq!(command.unwrap(), "lockstep approve shop --prune 5e1f09ac");
+    }
 
     #[test]
     fn an_id_stays_one_word_of_the_command() {

@@ -159,4 +159,5 @@ async fn cancelling_fails_the_run_and_deletes_its_job() {
 
     command(&fleet, &daemon, &["sync"]).succeed().await;
     at_work(&fleet, &started(&fleet, "migrate", None).await).await;
+    wait_for_states(&daemon, "shop", &revision, &["Applying"]).await;
 }

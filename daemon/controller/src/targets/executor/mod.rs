@@ -117,6 +117,7 @@ impl<'a> Executor<'a> {
             Action::ForgetFailures => {
                 // The record stays changed, and the deployment that follows saves it.
                 Box::pin(self.deployer.forget_failures()).await.ok();
+                self.reporter.retrying_plans();
                 Event::FailuresForgotten
             }
             Action::Deploy(_) | Action::Restore(_) | Action::Leave { .. } => {
