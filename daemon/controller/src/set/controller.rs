@@ -45,7 +45,7 @@ use crate::{
 
 /// A decision looks at every target. So between two, their news gathers for a millisecond for each
 /// so many of them, or a rollout would cost the square of their number.
-const TARGETS_PER_MILLISECOND: u64 = 4;
+const TARGETS_PER_MILLISECOND: u64 = 2;
 
 /// Why a set is woken.
 enum Event {
