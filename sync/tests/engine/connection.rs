@@ -109,6 +109,29 @@ async fn more_watches_than_one_connection_holds_do_not_starve_writes() {
 }
 
 #[tokio::test]
+async fn watches_that_nobody_reads_hold_up_no_request() {
+    let site = Site::shared().await;
+    let endpoint = options(site.admin.kubeconfig(), "").await.endpoint;
+    let client = lockstep_transport::kube_client(endpoint);
+    let path = format!("/api/v1/namespaces/{}/configmaps", site.namespace);
+    let get = |query| {
+        axum::http::Request::get(format!("{path}{query}"))
+            .body(Vec::new())
+            .unwrap()
+    };
+    let mut unread = Vec::new();
+    for _ in 0..16 {
+        unread.push(client.request_stream(get("?watch=true")).await.unwrap());
+    }
+    let large = "x".repeat(900_000);
+    for name in ["a", "b", "c"] {
+        site.server.apply(&site.config_map(name, &large)).await;
+    }
+    let listed = timeout(DEADLINE, client.request_text(get(""))).await;
+    assert!(listed.unwrap().unwrap().len() > 3 * large.len());
+}
+
+#[tokio::test]
 async fn capabilities_list_versions_and_kinds() {
     let capabilities = Site::shared().await.cluster.capabilities().await.unwrap();
     for served in ["v1", "v1/Pod", "apps/v1", "apps/v1/Deployment"] {

@@ -22,6 +22,14 @@ use crate::{
     error::TransportError,
 };
 
+/// How many watches may share a connection with requests, which take up to 80 of the server's 100
+/// streams. A connection costs 70 KB, and most clusters so need no second one.
+pub(crate) const WATCHES_BESIDE_REQUESTS: u8 = 16;
+/// What the server may send on one stream before any of it is read.
+const STREAM_WINDOW: u32 = 2 << 20;
+/// Watches that nobody reads for a while still leave room for the answers to requests.
+const CONNECTION_WINDOW: u32 = (WATCHES_BESIDE_REQUESTS as u32 + 2) * STREAM_WINDOW;
+
 pub(crate) type Body = Full<Bytes>;
 
 pub(crate) struct Connection {
@@ -108,6 +116,8 @@ impl Connection {
             return Ok(Sender::Http1(Box::new(pool)));
         }
         let (sender, connection) = http2::Builder::new(TokioExecutor::new())
+            .initial_stream_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(CONNECTION_WINDOW)
             .timer(TokioTimer::new())
             .keep_alive_interval(PING)
             .keep_alive_timeout(PING)

@@ -15,7 +15,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tower::{BoxError, ServiceBuilder, service_fn, util::BoxCloneSyncService};
 
 use crate::{
-    connection::{Body, Connection},
+    connection::{Body, Connection, WATCHES_BESIDE_REQUESTS},
     connector::{Connector, connector},
     credentials::ClientCertificate,
     error::TransportError,
@@ -23,8 +23,6 @@ use crate::{
 
 /// The server allows 100 streams on a connection.
 const WATCHES_PER_CONNECTION: usize = 80;
-/// Requests take up to 80 of those. A connection costs 70 KB, and most clusters so need no second one.
-const WATCHES_BESIDE_REQUESTS: usize = 16;
 
 /// Sends requests over one connection.
 pub(crate) type Channel =
@@ -58,7 +56,7 @@ impl Pool {
             broken,
         };
         let requests = dialer.channel();
-        let room = Arc::new(Semaphore::new(WATCHES_BESIDE_REQUESTS));
+        let room = Arc::new(Semaphore::new(WATCHES_BESIDE_REQUESTS.into()));
         Ok(Self {
             watches: Mutex::new(vec![(requests.clone(), room)]),
             requests,

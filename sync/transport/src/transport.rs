@@ -63,7 +63,7 @@ pub fn kube_client(endpoint: impl Into<Endpoint>) -> kube::Client {
 pub enum Lane {
     /// The one that all requests which end share.
     Request,
-    /// Those for watches, which never end.
+    /// One with room for a watch, which never ends.
     Watch,
 }
 

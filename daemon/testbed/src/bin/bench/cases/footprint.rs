@@ -19,6 +19,7 @@ const IDLENESS: Duration = Duration::from_mins(1);
 const STRANGERS: usize = 50_000;
 /// The allowance for the difference between two runs of the same daemon.
 const MEMORY_NOISE: f64 = 1.05;
+const WATCHES_BESIDE_REQUESTS: usize = 16;
 const WATCHES_PER_CONNECTION: usize = 80;
 
 pub async fn idle() -> Vec<Row> {
@@ -118,8 +119,9 @@ pub async fn connections() -> Vec<Row> {
     sleep(SETTLING).await;
 
     let (opened, watches) = (relay.connections(), audit.requests().verb("watch").len());
-    let limit = 1 + watches.div_ceil(WATCHES_PER_CONNECTION);
+    let further = watches.saturating_sub(WATCHES_BESIDE_REQUESTS);
+    let limit = 1 + further.div_ceil(WATCHES_PER_CONNECTION);
     let figure = format!("{opened}, with {watches} watches");
-    let target = "1, and 1 for each 80 watches";
+    let target = "1, and 1 for each 80 watches past 16";
     vec![Row::new("connections", figure, target, opened <= limit)]
 }
