@@ -115,23 +115,21 @@ impl Reader {
         Ok(false)
     }
 
-    /// Those of `objects` that say that they belong to the Helm release `name` in `namespace`. There
-    /// are none once the set has taken that over: what it left then may have found another use.
+    /// What is left to inherit of the Helm release `name` in `namespace`, if any of its `objects` still
+    /// shows it. That is nothing once a set has taken it over: the rest may have found another use since.
     pub async fn of_helm_release(
         &self,
         objects: &[Object],
         namespace: &str,
         name: &str,
-    ) -> Result<Vec<Inherited>> {
+    ) -> Result<Option<Vec<Inherited>>> {
         let mut inherited = Vec::new();
         for some in objects.chunks(WINDOW) {
             for (key, live) in self.find_all(some, namespace).await? {
                 let (metadata, api_version) = (&live["metadata"], live["apiVersion"].as_str());
                 let annotations = &metadata["annotations"];
-                if owner_of(&live) == Some(&self.label)
-                    && !matches!(key.kind.as_pair(), CRD | NAMESPACE)
-                {
-                    return Ok(Vec::new());
+                if owner_of(&live).is_some() && !matches!(key.kind.as_pair(), CRD | NAMESPACE) {
+                    return Ok(Some(Vec::new()));
                 }
                 if annotations["meta.helm.sh/release-name"] == name
                     && annotations["meta.helm.sh/release-namespace"] == namespace
@@ -144,7 +142,7 @@ impl Reader {
                 }
             }
         }
-        Ok(inherited)
+        Ok((!inherited.is_empty()).then_some(inherited))
     }
 
     /// An object that the set may not read is none of its business, and a sync would say so.

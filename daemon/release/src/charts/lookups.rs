@@ -139,13 +139,14 @@ impl<'a> ChartRenderer<'a> {
     }
 }
 
-/// A chart that looks for its own object in one namespace, while that is applied in another, would take
+/// A chart that looks for its own Secret or ConfigMap in one namespace, while that is applied in another, would take
 /// another release's password or draw a new one.
 fn refuse_misplaced(objects: &BuiltObjects) -> Result<(), BuildError> {
     let hooks = objects.hooks.iter().map(|it| &it.object);
     let all = objects.members.iter().chain(hooks);
     for chart in objects.charts() {
-        for lookup in &chart.own_lookups {
+        let lookups = chart.own_lookups.iter();
+        for lookup in lookups.filter(|it| matches!(&*it.kind, "Secret" | "ConfigMap")) {
             let alike = all.clone().filter(|it| {
                 let key = it.key();
                 (&*key.kind.kind, Some(&key.name)) == (&*lookup.kind, lookup.name.as_ref())

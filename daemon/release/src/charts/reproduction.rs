@@ -47,7 +47,11 @@ impl Reproduction<'_> {
         }
         let mut lookups = first.charts().iter().flat_map(|chart| &chart.lookups);
         if self.progress == Progress::Applied && lookups.all(|it| self.is_reproduced(it, &kept)) {
-            let is_steady = |it: &Object| first.members.contains(it) && second.members.contains(it);
+            let is_steady = |it: &Object| {
+                first.charts().iter().any(|chart| chart.has(it.origin()))
+                    && first.members.contains(it)
+                    && second.members.contains(it)
+            };
             let stand_in = |member: &Object| {
                 let applied = self.applied.of(member.key(), &kept.namespace);
                 let applied = applied.filter(|it| *it != member.digest() && is_steady(member));

@@ -80,8 +80,7 @@ async fn of_helm(
         return Ok(None);
     };
     let inherited = reader.of_helm_release(&helm.objects, &release.namespace, &release.name);
-    let inherited = inherited.await?;
-    Ok((!inherited.is_empty()).then_some(Predecessor {
+    Ok(inherited.await?.map(|inherited| Predecessor {
         is_deployed: true,
         revision: Some(helm.revision),
         inherited,

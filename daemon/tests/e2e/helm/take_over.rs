@@ -85,9 +85,9 @@ async fn what_an_earlier_take_over_has_left_is_not_pruned() {
     fleet.repository.write("plain/app.yaml", map("app", "1"));
     fleet.command("apply shop -f plain --adopt Always", 0).await;
 
-    fleet.commit_chart(&[&map("app", "2")]);
+    fleet.commit_chart(&[&map("app", REVISION)]);
     fleet.command("apply shop -f . --adopt Always", 0).await;
-    assert_eq!(fleet.config_maps(0).await, ["app=2", "left=1"]);
+    assert_eq!(fleet.config_maps(0).await, ["app=2 upgrade", "left=1"]);
 }
 
 #[tokio::test]
