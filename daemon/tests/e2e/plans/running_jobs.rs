@@ -161,3 +161,20 @@ async fn cancelling_fails_the_run_and_deletes_its_job() {
     at_work(&fleet, &started(&fleet, "migrate", None).await).await;
     wait_for_states(&daemon, "shop", &revision, &["Applying"]).await;
 }
+
+#[tokio::test]
+async fn a_job_without_the_plans_label_is_waited_for_and_not_said_to_be_cancellable() {
+    let fleet = Fleet::shared(1).await;
+    let cluster = &fleet.spokes[0].cluster;
+    let _kubelet = cluster.kubelet(&fleet.namespace);
+    let mut earlier = job(&fleet, "migrate", "stuck");
+    earlier["metadata"]["annotations"] = json!({"lockstep.dev/plan-run": "an earlier one"});
+    cluster.apply(&earlier).await;
+    at_work(&fleet, &started(&fleet, "migrate", None).await).await;
+    let plans = [job_plan(&fleet, "migrate", "BeforeSync", "ok")];
+    fleet.write_config_map("app", "1").commit("Begin");
+    fleet.write_set("shop", &json!({"plans": plans, "apply": {"timeout": "3s"}}));
+    let daemon = fleet.start().await;
+    let advises = |it: &Value| it["message"].to_string().contains("delete it to go on");
+    daemon.wait_for_target("shop", "spoke-0", advises).await;
+}
