@@ -32,7 +32,8 @@ pub struct Desired {
 /// An object that was found to belong to a Helm release.
 #[derive(Debug, Clone)]
 pub struct Inherited {
-    pub(crate) key: ObjectKey,
+    /// Which object.
+    pub key: ObjectKey,
     pub(crate) version: String,
     pub(crate) uid: String,
 }

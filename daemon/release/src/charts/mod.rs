@@ -77,12 +77,18 @@ impl TargetRenderer {
                 plans.add(plan, self.render_plan(plan, draft, built).await?);
             }
         }
+        // A release none of whose objects is adopted is not taken over: its name is all that they share.
+        let is_adopted = |old: &Inherited| {
+            let mut members = objects.members.iter();
+            members.any(|it| it.is(&old.key, &objects.namespace))
+        };
+        let taken_over = inherited.into_iter().filter(|it| it.iter().any(is_adopted));
         Ok(TargetRelease {
+            inherited: taken_over.flatten().collect(),
             built: built.clone(),
             objects,
             plans: plans.into(),
             charts,
-            inherited: inherited.into(),
         })
     }
 
@@ -126,7 +132,7 @@ impl TargetRenderer {
                     all.charts.push(history::noted(release, revision));
                     all.keeps_values |= !revision.is_install;
                     if self.adopt == Adopt::Always {
-                        all.inherited.extend(found.inherited);
+                        all.inherited.push(found.inherited);
                     }
                 }
             }
@@ -139,7 +145,8 @@ impl TargetRenderer {
 #[derive(Default)]
 struct Revisions {
     charts: Vec<ChartRevision>,
-    inherited: Vec<Inherited>,
+    /// The objects of each Helm release that may be taken over.
+    inherited: Vec<Vec<Inherited>>,
     /// Whether the random values that the cluster has are to stay.
     keeps_values: bool,
 }

@@ -77,17 +77,24 @@ async fn taking_over_from_helm_4_is_an_upgrade_that_prunes_by_the_usual_rules() 
 
 #[tokio::test]
 async fn what_an_earlier_take_over_has_left_is_not_pruned() {
-    let fleet = Fleet::shared(1).await;
-    fleet.commit_chart(&[&map("app", "1"), &map("left", "1")]);
-    let install = fleet.at_desk(Run::tool("helm"), "install shop .");
-    install.succeed().await;
-    // The inventory then has no note of the chart, as that of version 0.1.0 has none.
-    fleet.repository.write("plain/app.yaml", map("app", "1"));
-    fleet.command("apply shop -f plain --adopt Always", 0).await;
+    for name in ["app", "renamed"] {
+        let fleet = Fleet::shared(1).await;
+        fleet.commit_chart(&[&map("app", "1"), &map("left", "1")]);
+        let install = fleet.at_desk(Run::tool("helm"), "install shop .");
+        install.succeed().await;
+        // The inventory then has no note of the chart, as that of version 0.1.0 has none.
+        for name in ["app", name] {
+            fleet.repository.write("plain/app.yaml", map(name, "1"));
+            let line = "apply shop -f plain --adopt Always --confirm-prune";
+            fleet.command(line, 0).await;
+        }
 
-    fleet.commit_chart(&[&map("app", REVISION)]);
-    fleet.command("apply shop -f . --adopt Always", 0).await;
-    assert_eq!(fleet.config_maps(0).await, ["app=2 upgrade", "left=1"]);
+        fleet.commit_chart(&[&map(name, REVISION)]);
+        fleet.command("apply shop -f . --adopt Always", 0).await;
+        let mut expected = [format!("{name}=2 upgrade"), "left=1".to_owned()];
+        expected.sort();
+        assert_eq!(fleet.config_maps(0).await, expected);
+    }
 }
 
 #[tokio::test]

@@ -167,9 +167,8 @@ async fn a_job_without_the_plans_label_is_waited_for_and_not_said_to_be_cancella
     let fleet = Fleet::shared(1).await;
     let cluster = &fleet.spokes[0].cluster;
     let _kubelet = cluster.kubelet(&fleet.namespace);
-    let mut earlier = job(&fleet, "migrate", "stuck");
-    earlier["metadata"]["annotations"] = json!({"lockstep.dev/plan-run": "an earlier one"});
-    cluster.apply(&earlier).await;
+    let earlier = job(&fleet, "migrate", "stuck");
+    cluster.apply_as("lockstep-plan", &earlier).await;
     at_work(&fleet, &started(&fleet, "migrate", None).await).await;
     let plans = [job_plan(&fleet, "migrate", "BeforeSync", "ok")];
     fleet.write_config_map("app", "1").commit("Begin");
