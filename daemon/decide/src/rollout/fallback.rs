@@ -27,7 +27,7 @@ pub(super) struct Rollback<'a> {
     /// Set when a person has rejected it, and the clusters that have it are to keep it.
     stopped: Option<Problem>,
     /// The ids under which the rejected release reached clusters. There are several when a cluster
-    /// with inputs of its own joined on the way.
+    /// with inputs of its own joined or left on the way.
     aliases: BTreeSet<&'a str>,
     /// The clusters that have had it since before it came to its first wave, as after a revert.
     spared: BTreeSet<&'a NamespacedName>,
@@ -47,6 +47,7 @@ impl<'a> Rollback<'a> {
         let release = waves.first().map_or("", |wave| wave.release);
         let failed_targets =
             targets(waves).filter(|target| rolls_back && failure_of(target, true).is_some());
+        let earlier_ids = earlier_ids(failed_targets.clone(), waves);
         let their_ids = failed_targets.filter_map(|target| {
             let wanted = target
                 .record?
@@ -69,7 +70,7 @@ impl<'a> Rollback<'a> {
                 .flatten(),
             stopped,
             spared: spared(waves),
-            aliases: their_ids.chain([release]).collect(),
+            aliases: their_ids.chain(earlier_ids).chain([release]).collect(),
         }
     }
 
@@ -233,9 +234,30 @@ pub(super) fn may_borrow(target: &RolloutTarget<'_>) -> bool {
             .is_some_and(|awaited| awaited.blocks_all)
 }
 
-fn targets<'f, 'a>(waves: &[WaveTargets<'f, 'a>]) -> impl Iterator<Item = &'f RolloutTarget<'a>> {
+fn targets<'f, 'a>(
+    waves: &[WaveTargets<'f, 'a>],
+) -> impl Iterator<Item = &'f RolloutTarget<'a>> + Clone {
     let targets = waves.iter().flat_map(|wave| &wave.targets);
     targets.map(|(_, target)| *target)
+}
+
+/// The ids under which the revision and images that the `failed` targets give up came to other clusters.
+/// A target that fails at a change of its own, such as a variable, gives up none.
+fn earlier_ids<'f, 'a: 'f>(
+    failed: impl Iterator<Item = &'f RolloutTarget<'a>>,
+    waves: &[WaveTargets<'f, 'a>],
+) -> Vec<&'a str> {
+    let source = |past: &'a ReleaseRecord| (&past.release.revision, &past.release.images);
+    let given_up = failed.filter_map(|target| {
+        let bad = target.record?.releases.iter().find(|it| target.wants(it))?;
+        let good = target.healthy().find(|it| !target.wants(it))?;
+        Some(source(bad)).filter(|it| *it != source(good))
+    });
+    let given_up: Vec<_> = given_up.collect();
+    let running =
+        targets(waves).filter_map(|it| it.record?.current().filter(|past| it.wants(past)));
+    let alike = running.filter(|past| given_up.contains(&source(past)));
+    alike.map(|past| &*past.release.id).collect()
 }
 
 fn spared<'a>(waves: &[WaveTargets<'_, 'a>]) -> BTreeSet<&'a NamespacedName> {

@@ -314,6 +314,24 @@ fn a_failed_release_is_taken_back_wherever_it_went() {
 }
 
 #[test]
+fn a_release_is_taken_back_where_it_came_under_another_id() {
+    for (on_canary, before_failure, expected) in [
+        // A cluster has joined since the canary got the commit.
+        ("new", "old", "RolledBack>old RolledBack>old"),
+        // The commit has changed nothing for the canary.
+        ("earlier", "old", "RolledBack RolledBack>old"),
+        // Only a variable of the failed cluster has changed.
+        ("new", "new", "RolledBack RolledBack>old"),
+    ] {
+        let mut scene = scene(&json!({}), "Rollback", "a:ready b:failed");
+        let canary = &mut scene.spokes[0].record.releases[0].release;
+        (canary.id, canary.revision) = ("another".into(), on_canary.into());
+        scene.spokes[1].record.releases[1].release.revision = before_failure.into();
+        assert_eq!(scene.verdicts(), expected, "{on_canary} {before_failure}");
+    }
+}
+
+#[test]
 fn a_rollback_passes_over_a_release_that_was_replaced_before_its_checks_were_over() {
     use lockstep_model::{CheckRun, CheckState};
     let run = |state| {
