@@ -1,8 +1,9 @@
 //! `lockstep delete`: takes a set and its objects off one cluster.
 
-use std::sync::Arc;
-
-use std::io::{self, IsTerminal as _, Write as _};
+use std::{
+    io::{self, IsTerminal as _, Write as _},
+    sync::Arc,
+};
 
 use lockstep_api::Period;
 use lockstep_release::{DeletionPlans, DeployOptions};

@@ -57,7 +57,8 @@ impl Reproduction<'_> {
                 let applied = applied.filter(|it| *it != member.digest() && is_steady(member));
                 match applied {
                     // A checksum of a password is another for a first rendering than for all later
-                    // ones, and another Helm prints other text. The same twice over, from members that are as they were, is as good.
+                    // ones, and another Helm prints other text. The same twice over, from members that
+                    // are as they were, is as good.
                     Some(digest) if member.key().kind.kind != "Secret" => {
                         member.standing_in_for(digest)
                     }

@@ -1,8 +1,6 @@
 //! Checks a release before its plans and hooks, so that no migration runs for one that is refused.
 
-use std::sync::Arc;
-
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use lockstep_model::{ObjectKey, Policy, Validation};
 use lockstep_sync::{Desired, Error, Reason};

@@ -1,8 +1,6 @@
 //! One set on one cluster, in a take-over.
 
-use std::sync::Arc;
-
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 use lockstep_api::{FleetPolicy, NamespacedName, RootSyncSet, listed};
