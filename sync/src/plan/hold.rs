@@ -30,6 +30,7 @@ pub(crate) fn needs_confirming(kind: &GroupKind, policy: &PrunePolicy) -> bool {
 }
 
 /// Why one deletion needs approval, beside its own kind.
+#[derive(Clone)]
 pub(crate) enum Risk {
     /// An object of this protected kind would go with it.
     TakesAlong(GroupKind),

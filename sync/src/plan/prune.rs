@@ -127,10 +127,7 @@ fn hold_on(steps: &[Prune], staying: usize, cause: PruneCause, facts: Facts<'_>)
                 .map(|live| (&step.key, live.uid.as_str())),
         );
         let is_unproven = facts.inventory.get(&step.key).is_some_and(|it| it.unproven);
-        let risk = step.dependent.as_ref().map(|it| match it {
-            Dependent::Unknown => Risk::UnknownDependents,
-            known => Risk::TakesAlong(known.kind()),
-        });
+        let risk = step.dependent.as_ref().map(Dependent::risk);
         let risk = risk.or(is_unproven.then_some(Risk::Unproven));
         let is_marked = step.live.as_ref().is_some_and(|it| it.confirms_deletion);
         let risk = risk.or(is_marked.then_some(Risk::Marked));

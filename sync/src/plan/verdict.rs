@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::facts::PruneCause;
+use super::{facts::PruneCause, hold::Risk};
 use crate::{
     Action, Error, GroupKind, ObjectKey, ObjectOutcome, SetId, live::Live,
     object::well_known::CLAIM,
@@ -70,10 +70,11 @@ pub(crate) enum Dependent {
 }
 
 impl Dependent {
-    pub(crate) fn kind(&self) -> GroupKind {
+    pub(crate) fn risk(&self) -> Risk {
         match self {
-            Self::Object(key) => key.kind.clone(),
-            Self::Claims | Self::Unknown => GroupKind::new(CLAIM.0, CLAIM.1),
+            Self::Object(key) => Risk::TakesAlong(key.kind.clone()),
+            Self::Claims => Risk::TakesAlong(GroupKind::new(CLAIM.0, CLAIM.1)),
+            Self::Unknown => Risk::UnknownDependents,
         }
     }
 }

@@ -19,11 +19,7 @@ use self::{
 use crate::{
     Action, Error, Hold, HoldCause, HookObject, Object, ObjectOutcome, Result,
     inventory::create_namespace,
-    plan::{
-        Placed,
-        hold::{self, Risk},
-        place,
-    },
+    plan::{Placed, hold, place},
     set::SetLabel,
     view::View,
 };
@@ -202,10 +198,10 @@ impl StepRunner<'_> {
         }
         let (mut deletions, mut risks) = (Vec::new(), HashMap::default());
         for (item, live, deletion) in &judged {
-            if let Deletion::Delete(Some(kind)) = deletion {
+            if let Deletion::Delete(Some(risk)) = deletion {
                 let key = &item.placed.key;
                 deletions.push((key, live["metadata"]["uid"].as_str().unwrap_or_default()));
-                risks.insert(key, Risk::TakesAlong(kind.clone()));
+                risks.insert(key, risk.clone());
             }
         }
         let PlanJobs { policy, plan, .. } = self.jobs;

@@ -10,7 +10,7 @@ use super::{
     rules::{Found, MANAGER, Spared},
 };
 use crate::{
-    Error, GroupKind, Health, HookObject, Reason, Result,
+    Error, Health, HookObject, Reason, Result,
     client::{ApiError, Client, Event, Request},
     cluster::discovery::Served,
     execute::protected_dependents,
@@ -22,7 +22,11 @@ use crate::{
         resource::Resource,
         well_known::{CRD, NAMESPACE},
     },
-    plan::{Placed, hold::needs_confirming, keep::contains},
+    plan::{
+        Placed,
+        hold::{Risk, needs_confirming},
+        keep::contains,
+    },
     view::View,
 };
 
@@ -44,8 +48,8 @@ pub(super) enum Existing {
 
 /// What a deletion does with an object.
 pub(super) enum Deletion {
-    /// With the protected kind that it is, or would take along.
-    Delete(Option<GroupKind>),
+    /// With the reason why it needs approval.
+    Delete(Option<Risk>),
     Spare(Spared),
 }
 
@@ -194,9 +198,7 @@ impl<'a> StepObject<'a> {
                 return Err(Error::about(Reason::OutOfScope, "replace", key, why));
             }
             Some(why) => Existing::Spare(why),
-            None if self.protected_kind(live).await?.is_some() => {
-                Existing::Spare(Spared::Protected)
-            }
+            None if self.risk(live).await?.is_some() => Existing::Spare(Spared::Protected),
             None => Existing::Replace,
         })
     }
@@ -218,9 +220,9 @@ impl<'a> StepObject<'a> {
                 ));
             }
             Some(why) => Deletion::Spare(why),
-            None => match self.protected_kind(live).await? {
+            None => match self.risk(live).await? {
                 Some(_) if !is_plan => Deletion::Spare(Spared::Protected),
-                kind => Deletion::Delete(kind),
+                risk => Deletion::Delete(risk),
             },
         })
     }
@@ -260,19 +262,19 @@ impl<'a> StepObject<'a> {
         }))
     }
 
-    /// The kind for which a prune of the object would be held: its own, or a dependent's.
-    async fn protected_kind(&self, live: &Value) -> Result<Option<GroupKind>> {
+    /// Why a prune of the object would be held: for its own kind, or for a dependent's.
+    async fn risk(&self, live: &Value) -> Result<Option<Risk>> {
         let (key, policy) = (&self.placed.key, &self.step.jobs.policy.prune);
         if is_job(key) {
             return Ok(None);
         }
         if needs_confirming(&key.kind, policy) {
-            return Ok(Some(key.kind.clone()));
+            return Ok(Some(Risk::TakesAlong(key.kind.clone())));
         }
         let live = self.view.reduce(key, live);
         let search = protected_dependents(self.view, self.client(), policy, vec![(key, &live)]);
         let dependent = Box::pin(search).await.remove(key).transpose()?;
-        Ok(dependent.map(|dependent| dependent.kind()))
+        Ok(dependent.map(|dependent| dependent.risk()))
     }
 
     pub(super) async fn until_healthy(&self) -> Result<()> {
