@@ -254,6 +254,9 @@ fn earlier_ids<'f, 'a: 'f>(
         Some(source(bad)).filter(|it| *it != source(good))
     });
     let given_up: Vec<_> = given_up.collect();
+    if given_up.is_empty() {
+        return Vec::new();
+    }
     let running =
         targets(waves).filter_map(|it| it.record?.current().filter(|past| it.wants(past)));
     let alike = running.filter(|past| given_up.contains(&source(past)));
