@@ -23,8 +23,8 @@ const WORDS: &[&str] = &[
 
 fn check(input: &[u8]) {
     let files = format!("Chart.yaml\n{}", String::from_utf8_lossy(input));
-    // A kustomization beside it would be built in its place.
-    if !files.to_lowercase().contains("kustomization") {
+    // A kustomization beside it would be built in its place, and a folder of that name is no chart.
+    if !files.to_lowercase().contains("kustomization") && !files.contains("Chart.yaml/") {
         build(tree_of(&files), &Spec::default()).expect_err("a chart takes Helm");
     }
 }
