@@ -2574,6 +2574,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object
@@ -2873,6 +2874,7 @@ spec:
                 description: The cluster's Kubernetes version.
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object
@@ -3450,6 +3452,7 @@ spec:
                 minimum: 0
                 type: integer
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

@@ -62,6 +62,8 @@ where
     each_node(&mut status, &|node| drop(node.remove("default")));
     // Without a status, kstatus would call an object that no daemon has seen current.
     status["default"] = json!({"observedGeneration": -1});
+    // One daemon writes it whole. Tracking a manager for each field makes that a quarter dearer.
+    status["x-kubernetes-map-type"] = "atomic".into();
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
