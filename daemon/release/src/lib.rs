@@ -18,6 +18,7 @@ mod objects;
 mod plans;
 mod reasons;
 pub mod source;
+mod stand_ins;
 mod target_release;
 
 pub use blueprint::{Blueprint, KeyError, Sealer, SealingKey};

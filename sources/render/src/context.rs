@@ -42,6 +42,7 @@ pub(crate) struct Context<'a> {
     pub(crate) charts: RefCell<Vec<RenderedChart>>,
     /// Whether the objects are just those of its plain files, one after the other.
     pub(crate) is_plain: Cell<bool>,
+    pub(crate) has_run_function: Cell<bool>,
 }
 
 impl<'a> Context<'a> {
@@ -60,6 +61,7 @@ impl<'a> Context<'a> {
             warnings: RefCell::default(),
             charts: RefCell::default(),
             is_plain: Cell::new(true),
+            has_run_function: Cell::default(),
         };
         context.depend_on(spec);
         context

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::{Question, Secrets};
+use crate::{Lookup, Question, Secrets};
 
 /// The result of a build step.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -13,6 +13,7 @@ pub struct Origin {
     file: Arc<str>,
     /// 0 stands for the whole file.
     line: usize,
+    lookup: Option<Arc<Lookup>>,
 }
 
 impl Origin {
@@ -21,6 +22,7 @@ impl Origin {
         Self {
             file: name.into(),
             line: 0,
+            lookup: None,
         }
     }
 
@@ -35,9 +37,19 @@ impl Origin {
     /// A line of the same file.
     pub fn at(&self, line: usize) -> Self {
         Self {
-            file: Arc::clone(&self.file),
             line,
+            ..self.clone()
         }
+    }
+
+    /// The call by which a chart looks for the object that it has printed here. It stays the same
+    /// when a later step renames or moves the object.
+    pub fn lookup(&self) -> Option<&Arc<Lookup>> {
+        self.lookup.as_ref()
+    }
+
+    pub(crate) fn set_lookup(&mut self, lookup: &Lookup) {
+        self.lookup = Some(lookup.clone().into());
     }
 }
 

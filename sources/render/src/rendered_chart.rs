@@ -15,8 +15,6 @@ pub struct RenderedChart {
     pub is_random: bool,
     /// The calls of `lookup` that were seen.
     pub lookups: Vec<Lookup>,
-    /// Those of them that are for an object which it prints in that place, as for a password to keep.
-    pub own_lookups: Vec<Lookup>,
     /// Why a draft lacks its objects.
     pub failure: Option<Error>,
     /// What it was told, if it may depend on that.

@@ -60,6 +60,11 @@ impl fmt::Display for Drift {
         if !self.fields.is_empty() {
             write!(f, " at {}", listed(&self.fields))?;
         }
+        if self.state == DriftState::NotReproducible {
+            f.write_str(
+                ", and only the next release restores it: what was applied cannot be built again",
+            )?;
+        }
         Ok(())
     }
 }

@@ -68,7 +68,7 @@ impl Run<'_> {
         let left: Vec<_> = left.collect();
         let mut retained = Vec::new();
         let declared = placed.len();
-        if applied && desired.may_vary {
+        if applied && (desired.may_vary || plan::builds_differently(&placed, self.inventory)) {
             retained = plan::keep_membership(&mut placed, shared, self.inventory);
         }
         let is_partial = placed.len() < declared || !refusals.is_empty();

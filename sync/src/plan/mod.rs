@@ -27,7 +27,7 @@ pub(crate) use place::{place, scope_violation};
 pub(crate) use placed::Placed;
 pub(crate) use postpone::{Postponed, postpone};
 pub(crate) use prune::{Prunes, plan_prunes, undeclared};
-pub(crate) use rebuilt::keep_membership;
+pub(crate) use rebuilt::{builds_differently, keep_membership};
 pub(crate) use shared::{left_to_owner, only_create};
 pub(crate) use verdict::{Dependent, Keep, Prune, Tracking, Verdict};
 pub(crate) use waves::Waves;

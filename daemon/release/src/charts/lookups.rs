@@ -10,6 +10,7 @@ use lockstep_model::ChartRevision;
 use lockstep_render::{ClusterState, Lookup, Question, ReleaseName, Revision};
 use lockstep_sync::Reader;
 
+use super::placements::Placements;
 use crate::{
     build_spec::BuildSpec,
     builder::BuiltRelease,
@@ -30,6 +31,7 @@ pub(super) struct ChartRenderer<'a> {
     spec: &'a BuildSpec,
     draft: &'a Arc<BuiltObjects>,
     state: ClusterState,
+    placements: Placements,
     memory: Charge,
 }
 
@@ -47,12 +49,17 @@ impl<'a> ChartRenderer<'a> {
             spec,
             draft,
             state: ClusterState::default(),
+            placements: Placements::default(),
             memory: draft.charge(),
         }
     }
 
     pub(super) fn draft(&self) -> &'a Arc<BuiltObjects> {
         self.draft
+    }
+
+    pub(super) fn placements(&self) -> &Placements {
+        &self.placements
     }
 
     /// Until then, every chart is being installed.
@@ -74,6 +81,9 @@ impl<'a> ChartRenderer<'a> {
         if !draft.vary() {
             return Ok(draft.clone());
         }
+        if self.state.answers.is_empty() {
+            self.placements.learn(draft)?;
+        }
         // The draft's lookups are the likely ones. One that fails may not be needed here.
         let likely = draft.charts().iter().flat_map(|chart| &chart.lookups);
         let likely = likely.filter(|it| !self.state.answers.contains_key(it));
@@ -85,7 +95,14 @@ impl<'a> ChartRenderer<'a> {
                 .render(draft, input, cluster, self.state.clone())
                 .await
             {
-                Ok(objects) => return refuse_misplaced(&objects).map(|()| objects),
+                Ok(objects) => {
+                    let moved = self.placements.learn(&objects)?;
+                    if moved.is_empty() {
+                        return Ok(objects);
+                    }
+                    self.state.answers.retain(|it, _| !moved.contains(it));
+                    self.ask(moved, false).await?;
+                }
                 Err(NotRendered::Asks(Question::Lookups(open))) => self.ask(open, true).await?,
                 Err(NotRendered::Asks(Question::Capabilities)) => {}
                 Err(NotRendered::Failed(error)) => {
@@ -103,10 +120,11 @@ impl<'a> ChartRenderer<'a> {
     /// Only "not found" is an empty answer. Any failure leaves its lookup open, and that of the first
     /// fails the build if it `is_needed`.
     async fn ask(&mut self, lookups: Vec<Lookup>, is_needed: bool) -> Result<(), BuildError> {
-        let reader = self.reader;
+        let (reader, placements) = (self.reader, &self.placements);
         let read = |lookup: Lookup| async move {
-            let kind = (&*lookup.api_version, &*lookup.kind);
-            let (namespace, name) = (lookup.namespace.as_deref(), lookup.name.as_deref());
+            let place = placements.of(&lookup);
+            let kind = (&*place.api_version, &*place.kind);
+            let (namespace, name) = (place.namespace.as_deref(), place.name.as_deref());
             let answer = reader.read(kind, namespace, name).await;
             (lookup, answer)
         };
@@ -116,7 +134,7 @@ impl<'a> ChartRenderer<'a> {
             .enumerate();
         while let Some((index, (lookup, answer))) = answers.next().await {
             let answer = match answer {
-                Ok(answer) => answer,
+                Ok(answer) => answer.map(|it| placements.as_asked(&lookup, it)),
                 Err(error) if is_needed && index == 0 => {
                     // Its name may be from a Secret.
                     let mut secrets = self.draft.secrets.clone();
@@ -137,36 +155,4 @@ impl<'a> ChartRenderer<'a> {
         }
         Ok(())
     }
-}
-
-/// A chart that looks for its own Secret or ConfigMap in one namespace, while that is applied in another, would take
-/// another release's password or draw a new one.
-fn refuse_misplaced(objects: &BuiltObjects) -> Result<(), BuildError> {
-    let hooks = objects.hooks.iter().map(|it| &it.object);
-    let all = objects.members.iter().chain(hooks);
-    for chart in objects.charts() {
-        let lookups = chart.own_lookups.iter();
-        for lookup in lookups.filter(|it| matches!(&*it.kind, "Secret" | "ConfigMap")) {
-            let alike = all.clone().filter(|it| {
-                let key = it.key();
-                (&*key.kind.kind, Some(&key.name)) == (&*lookup.kind, lookup.name.as_ref())
-                    && chart.has(it.origin())
-            });
-            let homes = alike.map(|it| it.key().namespace.as_ref().unwrap_or(&objects.namespace));
-            let homes: Vec<_> = homes.collect();
-            if let Some(home) = homes.first()
-                && homes
-                    .iter()
-                    .all(|it| Some(*it) != lookup.namespace.as_ref())
-            {
-                let (name, namespace) = (&chart.release.name, &chart.release.namespace);
-                let message = format!(
-                    "release {name} is rendered for namespace {namespace}, and its objects go to {home}: give it that namespace"
-                );
-                let error = BuildError::new(Reason::HelmFailed, message).within(lookup);
-                return Err(error.redacted(&objects.secrets));
-            }
-        }
-    }
-    Ok(())
 }

@@ -8,6 +8,7 @@ mod helm_release;
 mod history;
 mod live_values;
 mod lookups;
+mod placements;
 mod reproduction;
 mod take_over;
 
@@ -54,18 +55,17 @@ impl TargetRenderer {
         renderer.set_revisions(&charts);
         let mut objects = renderer.render().await?;
         let has_run_hooks = has_run_hooks(&self.record, &built.digest);
-        if keeps_values || has_run_hooks {
-            let current = self
-                .record
-                .current()
-                .filter(|it| it.release.input_digest == built.digest);
+        let is_applied = self.record.has_applied(&built.digest);
+        if keeps_values || has_run_hooks || is_applied {
             let reproduction = Reproduction {
                 reader: &self.reader,
                 applied: &self.applied,
-                progress: match current {
-                    Some(current) if current.applied_at.is_some() => Progress::Applied,
-                    None if has_run_hooks => Progress::HooksBegun,
-                    _ => Progress::Other,
+                progress: if is_applied {
+                    Progress::Applied
+                } else if has_run_hooks && !self.record.is_current(&built.digest) {
+                    Progress::HooksBegun
+                } else {
+                    Progress::Other
                 },
             };
             objects = reproduction.of(objects, &mut renderer).await?;

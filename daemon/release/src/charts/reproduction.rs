@@ -7,7 +7,7 @@ use lockstep_render::Lookup;
 use lockstep_sync::{AppliedManifests, Object, ObjectKey, Reader};
 
 use super::{live_values, lookups::ChartRenderer};
-use crate::{error::BuildError, objects::BuiltObjects};
+use crate::{error::BuildError, objects::BuiltObjects, stand_ins};
 
 /// How far the release has got on the target.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,27 +45,15 @@ impl Reproduction<'_> {
             let hooks_lead = self.progress == Progress::HooksBegun;
             kept = live_values::keep(self.reader, &first, &second, hooks_lead).await?;
         }
-        let mut lookups = first.charts().iter().flat_map(|chart| &chart.lookups);
-        if self.progress == Progress::Applied && lookups.all(|it| self.is_reproduced(it, &kept)) {
-            let is_steady = |it: &Object| {
-                first.charts().iter().any(|chart| chart.has(it.origin()))
-                    && first.members.contains(it)
-                    && second.members.contains(it)
-            };
-            let stand_in = |member: &Object| {
-                let applied = self.applied.of(member.key(), &kept.namespace);
-                let applied = applied.filter(|it| *it != member.digest() && is_steady(member));
-                match applied {
-                    // A checksum of a password is another for a first rendering than for all later
-                    // ones, and another Helm prints other text. The same twice over, from members that
-                    // are as they were, is as good.
-                    Some(digest) if member.key().kind.kind != "Secret" => {
-                        member.standing_in_for(digest)
-                    }
-                    _ => member.clone(),
-                }
-            };
-            kept.members = kept.members.iter().map(stand_in).collect();
+        let lookups = first.charts().iter().flat_map(|chart| &chart.lookups);
+        let mut places = lookups.map(|it| renderer.placements().of(it));
+        if self.progress == Progress::Applied && places.all(|it| self.is_reproduced(it, &kept)) {
+            // A checksum of a password is another for a first rendering than for all later ones.
+            // The same twice over, from members that are as they were, is as good.
+            let is_steady = |it: &Object| first.members.contains(it) && second.members.contains(it);
+            if let Some(members) = stand_ins::members(&kept, self.applied, is_steady) {
+                kept.members = members;
+            }
         }
         Ok(kept.into())
     }
@@ -76,9 +64,12 @@ impl Reproduction<'_> {
 
     /// Whether `lookup` is of a member that comes out as it was applied. Anything else may have changed.
     fn is_reproduced(&self, lookup: &Lookup, objects: &BuiltObjects) -> bool {
-        let group = lookup.api_version.split_once('/').map_or("", |it| it.0);
         let name = lookup.name.as_deref().unwrap_or_default();
-        let key = ObjectKey::new((group, &lookup.kind), lookup.namespace.as_deref(), name);
+        let key = ObjectKey::new(
+            (lookup.group(), &lookup.kind),
+            lookup.namespace.as_deref(),
+            name,
+        );
         let mut members = objects.members.iter();
         members.any(|it| it.is(&key, &objects.namespace) && self.is_as_applied(it, objects))
     }

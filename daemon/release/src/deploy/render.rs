@@ -7,6 +7,7 @@ use crate::{
     builder::BuiltRelease,
     charts::{TargetRenderer, has_begun, has_run_hooks},
     error::BuildError,
+    stand_ins,
     target_release::TargetRelease,
 };
 
@@ -18,7 +19,7 @@ impl Deployer {
         options: DeployOptions<'_>,
     ) -> Result<Arc<TargetRelease>, BuildError> {
         if built.objects.charts().is_empty() && !built.plans.vary() {
-            return Ok(TargetRelease::as_built(built).into());
+            return Ok(self.without_charts(built).into());
         }
         if let Some(begun) = self.begun(&built.digest) {
             let built = built.clone();
@@ -30,6 +31,17 @@ impl Deployer {
         }
         let renderer = self.renderer(options);
         Ok(Box::pin(renderer.render(built)).await?.into())
+    }
+
+    fn without_charts(&self, built: &Arc<BuiltRelease>) -> TargetRelease {
+        let mut release = TargetRelease::as_built(built);
+        if self.target.record().has_applied(&built.digest) {
+            let applied = self.target.applied_manifests();
+            if let Some(members) = stand_ins::members(&built.objects, &applied, |_| true) {
+                Arc::make_mut(&mut release.objects).members = members;
+            }
+        }
+        release
     }
 
     /// What renders for this target while it does other work.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use lockstep_render::{
-    Manifest, substitution,
+    Lookup, Manifest, substitution,
     variables::{self, Variables},
 };
 use lockstep_sync::Object;
@@ -25,6 +25,8 @@ pub(super) struct PreparedManifest {
     pub(super) selection: Option<Box<Selection>>,
     /// There is one only in an imported set.
     pub(super) fingerprint: Option<Box<Fingerprint>>,
+    /// How its chart looks for it.
+    pub(super) lookup: Option<Arc<Lookup>>,
     form: Form,
     _memory: Charge,
 }
@@ -76,6 +78,7 @@ impl PreparedManifest {
         Ok(Self {
             selection,
             fingerprint: fingerprint.flatten(),
+            lookup: manifest.origin().lookup().cloned(),
             form,
             _memory: memory,
         })

@@ -7,7 +7,7 @@ use std::{
 
 use ahash::{HashMap, HashMapExt as _};
 use lockstep_api::{Reason, listed};
-use lockstep_render::{RenderedChart, Secrets, variables::Variables};
+use lockstep_render::{Lookup, RenderedChart, Secrets, variables::Variables};
 use lockstep_sync::{Object, ObjectKey};
 use sha2::{Digest, Sha256};
 
@@ -49,6 +49,8 @@ pub struct BuiltObjects {
     pub secrets: Secrets,
     /// The [marks](concealed) of the members' values that hold one of those, outside Secrets.
     pub(crate) concealed: Arc<[String]>,
+    /// The objects that their charts look for, under the names that they have ended up with.
+    pub(crate) looked_up: Vec<(Arc<Lookup>, ObjectKey)>,
     pub(super) source: Arc<RenderedSource>,
     /// It lives for as long as one of its builds does.
     pub(super) cache: Arc<BuildCache>,
@@ -76,6 +78,12 @@ impl BuiltObjects {
     /// Whether they are a draft, which every cluster has to render for itself.
     pub fn vary(&self) -> bool {
         self.charts().iter().any(RenderedChart::varies)
+    }
+
+    /// Whether a chart or a function may have made up a value in `member`, as from the time.
+    pub(crate) fn may_be_made_up(&self, member: &Object) -> bool {
+        let mut charts = self.charts().iter();
+        self.source.rendered.has_run_function || charts.any(|it| it.has(member.origin()))
     }
 
     /// Whether they lack a chart that cannot be rendered without its cluster.
@@ -138,6 +146,7 @@ impl BuiltObjects {
         let (mut objects, mut hooks) = (Vec::with_capacity(source.manifests.len()), Vec::new());
         let (mut warnings, mut memory) = (source.rendered.warnings.clone(), Charge::new(kept));
         let (mut import_inputs, mut unset) = (Vec::new(), BTreeSet::new());
+        let mut looked_up = Vec::new();
         let manifests = source.manifests.iter().zip(selected);
         for (manifest, _) in manifests.filter(|(_, it)| **it == Selected::Yes) {
             let role = manifest.fill(spec, &mut memory, &mut unset)?;
@@ -145,6 +154,8 @@ impl BuiltObjects {
                 object: role.object().clone(),
                 fingerprint: *it,
             }));
+            let lookup = manifest.lookup.clone();
+            looked_up.extend(lookup.map(|it| (it, role.object().key().clone())));
             match role {
                 Role::Member(object) => objects.push(object),
                 Role::OfOtherTool(_) => {}
@@ -191,6 +202,7 @@ impl BuiltObjects {
                 .count(),
             secrets: Secrets::default(),
             concealed: Arc::default(),
+            looked_up,
             source,
             cache,
             memory: memory.into(),

@@ -53,9 +53,9 @@ pub fn tally<'a>(
 /// the first are errors, as a change that cannot be compared may be harmless.
 pub fn unrestored(report: &Report, deleted: bool) -> impl Iterator<Item = String> {
     let drift = report.not_reproducible.iter();
-    drift.filter(move |it| it.deleted == deleted).map(|drift| {
-        format!("{drift}, and stays so until the source changes: its manifest differs from one build to the next")
-    })
+    drift
+        .filter(move |it| it.deleted == deleted)
+        .map(ToString::to_string)
 }
 
 /// The sentence that says why a prune is held.

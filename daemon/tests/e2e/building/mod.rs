@@ -32,14 +32,19 @@ pub async fn encrypt(content: &str) -> (String, String) {
     (key, encrypted)
 }
 
-/// A function runner whose one function, `example.com/shout`, turns `quiet` into `LOUD`.
-pub async fn start_runner(folder: &Folder, flags: &[&str]) -> (Process, String) {
-    let script = folder.write("script", "#!/bin/sh\nsed s/quiet/LOUD/\n");
+/// Makes `example.com/shout` a `sed` with this `program`.
+async fn install_function(folder: &Folder, program: &str) {
+    let script = folder.write("script", format!("#!/bin/sh\nsed '{program}'\n"));
     Run::program("install")
         .arg(script)
         .arg(folder.join("shout"))
         .succeed()
         .await;
+}
+
+/// A function runner whose one function, `example.com/shout`, turns `quiet` into `LOUD`.
+pub async fn start_runner(folder: &Folder, flags: &[&str]) -> (Process, String) {
+    install_function(folder, "s/quiet/LOUD/").await;
     let runner = lockstep()
         .args([
             "function-runner",

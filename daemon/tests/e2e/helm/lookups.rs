@@ -224,22 +224,56 @@ async fn a_variable_in_a_chart_that_needs_its_cluster_makes_a_release() {
 }
 
 #[tokio::test]
-async fn a_chart_does_not_look_for_its_password_in_another_namespace_than_it_goes_to() {
+async fn a_chart_finds_its_password_where_a_kustomization_has_put_it() {
     let fleet = Fleet::shared(1).await;
-    let chart = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
-    let repository = fleet.repository.write("charts/shop/Chart.yaml", chart);
-    repository.write("charts/shop/templates/login.yaml", LOGIN);
-    repository.write("kustomization.yaml", "helmCharts: [{name: shop}]");
-    let refused = fleet.command("apply shop -f .", 2).await.stderr;
-    let advice = format!("go to {}: give it that namespace", fleet.namespace);
-    assert!(refused.contains(&advice), "{refused}");
-    assert_eq!(fleet.uid("Secret", "login").await, None);
-
-    let placed = format!(
-        "helmCharts: [{{name: shop, namespace: {}}}]",
-        fleet.namespace
+    let (cluster, namespace) = (&fleet.spokes[0].cluster, &fleet.namespace);
+    let strangers = manifest::secret(namespace, "login", "word", "of another release");
+    cluster.apply(&strangers).await;
+    let chart = "apiVersion: v2
+name: shop
+version: 1.0.0
+";
+    let repository = fleet.repository.write("base/charts/shop/Chart.yaml", chart);
+    let login = LOGIN.replace(
+        "{name: login}",
+        "{name: {{ dig `metadata` `name` `login` $old }} }",
     );
-    repository.write("kustomization.yaml", placed);
-    fleet.command("apply shop -f .", 0).await;
-    assert!(fleet.password(0).await.is_string());
+    repository.write("base/charts/shop/templates/login.yaml", &login);
+    repository.write("base/kustomization.yaml", "helmCharts: [{name: shop}]");
+    let release = async |number: u32, code| {
+        let rest = format!("commonAnnotations: {{release: '{number}'}}");
+        repository.write(
+            "one/kustomization.yaml",
+            format!(
+                "resources: [../base]
+namePrefix: one-
+{rest}"
+            ),
+        );
+        let output = fleet.command("apply shop -f .", code).await;
+        let secret = cluster.get("Secret", namespace, "one-login").await;
+        (secret.unwrap()["data"]["word"].take(), output.stderr)
+    };
+    repository.write("kustomization.yaml", "resources: [one]");
+    let (password, _) = release(1, 0).await;
+    assert_ne!(password, fleet.password(0).await);
+    assert_eq!(release(2, 0).await.0, password);
+
+    // The draft has no objects now, so only a rendering for the cluster shows where they go.
+    let placed = format!("helmCharts: [{{name: shop, namespace: {namespace}}}]");
+    repository.write("base/kustomization.yaml", placed);
+    let upgrades = "{{ if not (lookup `v1` `Secret` .Release.Namespace `login`) }}{{ fail `no login` }}{{ end }}";
+    repository.write("base/charts/shop/templates/guard.yaml", upgrades);
+    assert_eq!(release(3, 0).await.0, password);
+
+    repository.write(
+        "two/kustomization.yaml",
+        "resources: [../base]
+namePrefix: two-",
+    );
+    repository.write("kustomization.yaml", "resources: [one, two]");
+    let (kept, refusal) = release(4, 2).await;
+    let places = format!("could mean {namespace}/one-login or {namespace}/two-login");
+    assert!(refusal.contains(&places), "{refusal}");
+    assert_eq!(kept, password);
 }

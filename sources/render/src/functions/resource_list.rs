@@ -74,6 +74,7 @@ fn evaluate(
     if mode == Mode::Validate {
         return Ok(input);
     }
+    context.has_run_function.set(true);
     // Taking a missing list for an empty one would prune every object.
     let is_list = |node: &Node| node.get("kind").and_then(Node::as_str) == Some("ResourceList");
     let items = output

@@ -20,14 +20,14 @@ mod values;
 mod variables;
 mod vendored;
 
+use std::collections::BTreeSet;
+
 use self::{chart::Chart, output::Printed, run::Run, scan::ChartScan};
 pub(crate) use self::{
     chart::ChartFolder,
     release::Release,
     values::{read_values, values_files},
 };
-use std::collections::BTreeSet;
-
 pub use self::{
     value_path::{parse_value, set_value},
     values::{Values, merge, parse_values},
@@ -120,6 +120,7 @@ pub(crate) fn template(
     };
     context.budget.spend(document::memory(&printed.documents))?;
     printed.drop_repeats(context, &id.namespace);
+    printed.trace(&lookups, &id.namespace);
     literals.escape_in(&mut printed.documents);
     // Another cluster's rendering may take branches that this one has not.
     let may_branch = scan.looks_up || scan.reads_revision;
@@ -129,9 +130,7 @@ pub(crate) fn template(
         BTreeSet::new()
     };
     let files = printed.documents.iter().map(|it| it.origin.to_string());
-    let own_lookups = lookups.iter().filter(|it| printed.has(it, &id.namespace));
     context.charts.borrow_mut().push(RenderedChart {
-        own_lookups: own_lookups.cloned().collect(),
         release: id,
         looks_up: scan.looks_up,
         is_random: scan.is_random,

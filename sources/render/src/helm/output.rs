@@ -102,14 +102,18 @@ impl Printed {
         self.crd_files.contains(document.origin.file_name())
     }
 
-    /// Whether `lookup` is for one of the objects, when those without a namespace are in `namespace`.
-    pub(super) fn has(&self, lookup: &Lookup, namespace: &str) -> bool {
-        self.documents.iter().any(|document| {
-            let own = Some(document.text(&["metadata", "namespace"])).filter(|it| !it.is_empty());
-            document.text(&["kind"]) == lookup.kind
-                && Some(document.text(&["metadata", "name"])) == lookup.name.as_deref()
-                && Some(own.unwrap_or(namespace)) == lookup.namespace.as_deref()
-        })
+    /// Notes in its origin which of `lookups` is for an object. Those without a namespace are in `namespace`.
+    pub(super) fn trace(&mut self, lookups: &[Lookup], namespace: &str) {
+        let by_key = lookups.iter().filter_map(|it| {
+            let namespace = it.namespace.as_deref().unwrap_or(namespace);
+            Some(([it.group(), &it.kind, namespace, it.name.as_deref()?], it))
+        });
+        let by_key: HashMap<_, _> = by_key.collect();
+        for document in &mut self.documents {
+            if let Some(lookup) = by_key.get(&key(document, namespace)).copied() {
+                document.origin.set_lookup(lookup);
+            }
+        }
     }
 
     /// What the `crds` folders add to a cluster's API versions.
@@ -163,18 +167,20 @@ impl Printed {
 /// There is none where two of one name can both be meant: for hooks, and for different clusters.
 fn identity(document: &Document, default_namespace: &str) -> Option<[String; 5]> {
     let annotation = |name| document.text(&["metadata", "annotations", name]);
-    let (name, group) = (
-        document.text(&["metadata", "name"]),
-        document.text(&["apiVersion"]),
-    );
-    let group = group.split_once('/').map_or("", |(group, _)| group);
+    let [group, kind, namespace, name] = key(document, default_namespace);
+    let clusters = annotation("lockstep.dev/cluster-selector");
+    (!name.is_empty() && annotation("helm.sh/hook").is_empty())
+        .then(|| [group, kind, namespace, name, clusters].map(str::to_owned))
+}
+
+/// The group, kind, namespace and name.
+fn key<'a>(document: &'a Document, default_namespace: &'a str) -> [&'a str; 4] {
+    let group = document.text(&["apiVersion"]).split_once('/');
     let namespace = Some(document.text(&["metadata", "namespace"])).filter(|it| !it.is_empty());
-    let parts = [
-        group,
+    [
+        group.map_or("", |(group, _)| group),
         document.text(&["kind"]),
         namespace.unwrap_or(default_namespace),
-        name,
-        annotation("lockstep.dev/cluster-selector"),
-    ];
-    (!name.is_empty() && annotation("helm.sh/hook").is_empty()).then(|| parts.map(str::to_owned))
+        document.text(&["metadata", "name"]),
+    ]
 }

@@ -58,6 +58,7 @@ impl Rendered {
             digest: hasher.finalize().into(),
             charts: Vec::new(),
             secrets: context.secrets.take(),
+            has_run_function: false,
             spec: self.spec.clone(),
             read_set,
             remotes: Vec::new(),

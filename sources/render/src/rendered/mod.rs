@@ -45,6 +45,8 @@ pub struct Rendered {
     pub charts: Vec<RenderedChart>,
     /// The values that were decrypted, or looked up in Secrets.
     pub secrets: Secrets,
+    /// Whether a function in the runner has had the objects to change.
+    pub has_run_function: bool,
     spec: Spec,
     read_set: ReadSet,
     remotes: Vec<(Remote, ReadSet)>,
@@ -104,6 +106,7 @@ pub fn render(input: &Input, previous: Option<&Rendered>) -> Result<Rendered> {
         digest: hasher.finalize().into(),
         charts,
         secrets,
+        has_run_function: context.has_run_function.get(),
         spec: input.spec.clone(),
         read_set,
         remotes,
