@@ -10,8 +10,7 @@ use super::{
     history::Deed,
     release::Release,
     stage::{FULL, SET, Sets, name_of, status},
-    story::BULK,
-    trial::{Trial, search},
+    trial::Trial,
 };
 use crate::{
     chaos::{Fault, Violation},
@@ -143,10 +142,11 @@ impl Trial {
                 chunks.len()
             ));
         }
-        if self.bulk_on_cluster().await != BULK || self.previews.comments().await[0].is_null() {
-            return Err(
-                "members of bulk or the comment on the pull request are missing".to_owned(),
-            );
+        if !self.story.bulk().eq(self.bulk_on_cluster().await) {
+            return Err("bulk has other members than it declares".to_owned());
+        }
+        if self.previews.comments().await[0].is_null() {
+            return Err("the pull request has no comment".to_owned());
         }
         Ok(())
     }
@@ -161,15 +161,13 @@ impl Trial {
         Release::of(&web["spec"]["template"])
     }
 
-    pub(super) async fn bulk_on_cluster(&self) -> usize {
-        let names = self
+    pub(super) async fn bulk_on_cluster(&self) -> Vec<String> {
+        let mut names = self
             .stage
             .names("ConfigMap", &self.stage.spokes[FULL].namespace)
             .await;
+        names.retain(|name| name.starts_with("bulk-"));
         names
-            .iter()
-            .filter(|name| name.starts_with("bulk-"))
-            .count()
     }
 
     /// Those of `bulk`, which is the one set that has any.
@@ -228,12 +226,18 @@ impl Trial {
         }
     }
 
-    /// Searches all that people can read for the password.
+    /// Searches all that people can read for the secrets.
     async fn read_pages(&mut self) -> Result<(), Violation> {
         let (leader, namespace) = (self.leader().await?, &self.stage.namespace);
-        let mut pages = ["/", "/metrics", "/api/v1/sets"]
-            .map(str::to_owned)
-            .to_vec();
+        let mut pages = [
+            "/",
+            "/metrics",
+            "/api/v1/sets",
+            "/api/v1/clusters",
+            "/api/v1/generators",
+        ]
+        .map(str::to_owned)
+        .to_vec();
         pages.push(format!("/sets/{namespace}/shop"));
         // A set need not be on every cluster, nor have a diff at all times.
         let required = pages.len();
@@ -248,10 +252,13 @@ impl Trial {
             if index < required && code != 200 {
                 return Err(Violation::Stuck(format!("{page} is answered with {code}")));
             }
-            search(page, &text)?;
+            self.secrets.search(page, &text)?;
         }
-        let events = self.stage.server.list("Event", namespace).await;
-        search("the Events", &json!(events).to_string())?;
-        search("a comment", &self.previews.comments().await.to_string())
+        for kind in ["Event", "TargetCluster", "SetGenerator"] {
+            let objects = self.stage.server.list(kind, namespace).await;
+            self.secrets.search(kind, &json!(objects).to_string())?;
+        }
+        let comments = self.previews.comments().await;
+        self.secrets.search("a comment", &comments.to_string())
     }
 }

@@ -2,8 +2,6 @@
 
 use std::fmt::Write as _;
 
-use jiff::Timestamp;
-
 use super::{
     history::{Arrival, CANARY, Deed, History, Verdict},
     release::Release,
@@ -24,7 +22,7 @@ pub(super) fn requests(audit: &Audit, stage: &Stage) -> Requests {
 
 /// Adds what `requests` did in the clusters' own namespaces, which leaves out those of pull requests.
 pub(super) fn add_writes(history: &mut History, requests: &Requests, stage: &Stage) {
-    let mut looked = vec![Timestamp::MIN; stage.spokes.len()];
+    let mut looked = vec![None; stage.spokes.len()];
     for request in requests.iter() {
         let mut spokes = stage.spokes.iter();
         let Some(cluster) = spokes.position(|it| it.namespace == request.namespace) else {
@@ -55,7 +53,8 @@ pub(super) fn add_writes(history: &mut History, requests: &Requests, stage: &Sta
                     release,
                 }));
             }
-            ("list", "pods") => looked[cluster] = at,
+            ("create" | "patch", "jobs") => looked[cluster] = None,
+            ("list", "pods") => looked[cluster] = Some(at),
             ("delete", "jobs") => history.deleted_jobs.push((deed, looked[cluster])),
             // A namespace takes its claims along.
             ("delete", "persistentvolumeclaims" | "namespaces") => {

@@ -17,7 +17,7 @@ pub(super) struct Arrival {
     pub(super) release: Release,
 }
 
-/// An answer of the webhook, or the server's rejection of a release.
+/// An answer of the webhook, the failure of a Job, or the server's rejection of a release.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Verdict {
     pub(super) at: Timestamp,
@@ -34,6 +34,19 @@ pub(super) struct JobRun {
     pub(super) release: Release,
     pub(super) started: Timestamp,
     pub(super) finished: Option<Timestamp>,
+    pub(super) fails: bool,
+}
+
+impl JobRun {
+    /// What its failure says of its release.
+    pub(super) fn verdict(&self) -> Option<Verdict> {
+        Some(Verdict {
+            at: self.finished.filter(|_| self.fails)?,
+            release: self.release,
+            is_of_canary: self.cluster == CANARY,
+            passes: false,
+        })
+    }
 }
 
 /// Something about a named object on a cluster.
@@ -59,9 +72,9 @@ pub(super) struct History {
     pub(super) arrivals: Vec<Arrival>,
     pub(super) verdicts: Vec<Verdict>,
     pub(super) runs: Vec<JobRun>,
-    /// Each with the daemon's last look at the pods before it. A container that starts after that
-    /// look cannot be known of.
-    pub(super) deleted_jobs: Vec<(Deed, Timestamp)>,
+    /// Each with the daemon's last look at the pods since it wrote a Job, if it took one. A container
+    /// that starts after that look cannot be known of.
+    pub(super) deleted_jobs: Vec<(Deed, Option<Timestamp>)>,
     pub(super) deleted_claims: Vec<Deed>,
     pub(super) approved_claims: Vec<Deed>,
     pub(super) losses: Vec<Loss>,
@@ -109,7 +122,7 @@ impl History {
 
     /// Whether the canary had the release, its hook, its soak and its check before `arrival`.
     fn had_passed(&self, &Arrival { at, release, .. }: &Arrival) -> bool {
-        let mut hooks = self.runs.iter().filter(|it| it.job == "smoke");
+        let mut hooks = self.runs.iter().filter(|it| it.job == "smoke" && !it.fails);
         let is_there = |cluster, there| cluster == CANARY && there == release;
         hooks.any(|it| is_there(it.cluster, it.release) && it.finished.is_some_and(|end| end < at))
             && (self.arrivals.iter())
@@ -151,7 +164,7 @@ impl History {
                 .lost(run.cluster, run.started, deletion.at)
                 .any(|it| it.is_total);
             let runs = run.finished.is_none_or(|end| deletion.at < end) && !is_wiped;
-            (run.started < *looked && runs).then_some(run)
+            (looked.is_none_or(|at| run.started < at) && runs).then_some(run)
         })
     }
 
@@ -219,9 +232,10 @@ mod tests {
                     release: of(commit),
                     started: at,
                     finished: None,
+                    fails: false,
                 }),
                 Finish => history.runs.last_mut().unwrap().finished = Some(at),
-                DeleteJob(cluster) => history.deleted_jobs.push((deed(cluster, "smoke"), at)),
+                DeleteJob(cluster) => history.deleted_jobs.push((deed(cluster, "smoke"), None)),
                 Approve(cluster) => history.approved_claims.push(deed(cluster, "data")),
                 DeleteClaim(cluster) => history.deleted_claims.push(deed(cluster, "data")),
                 Rebuild(cluster) => history.losses.push(Loss {

@@ -31,10 +31,11 @@ impl Trial {
         self.linger(ONE_ROLLOUT).await?;
         let spoke = self.rng.usize(..=LAST);
         // A set that is deleted while its cluster is no part of the fleet rightly leaves all there.
-        let plain = if spoke == FULL { CANARY } else { spoke };
-        self.note(format_args!(
-            "{fault:?}, on cluster {spoke}, or {plain} if it changes the fleet"
-        ));
+        let spoke = match (fault, spoke) {
+            (Fault::ClusterRemoved, FULL) => CANARY,
+            _ => spoke,
+        };
+        self.note(format_args!("{fault:?}, on cluster {spoke}"));
         match fault {
             Fault::CommitStorm => self.storm().await?,
             Fault::RemovalTakenBack => self.take_removal_back().await?,
@@ -50,15 +51,15 @@ impl Trial {
             }
             Fault::InventoryLostWhileDown => self.lose_inventory(spoke).await,
             Fault::ClusterRebuilt => self.rebuild(spoke).await?,
-            Fault::ClusterRenamed => self.rename(plain).await?,
+            Fault::ClusterRenamed => self.rename(spoke).await?,
             Fault::ClusterPaused => {
                 self.stage
-                    .add_cluster(&self.stage.spokes[plain], true)
+                    .add_cluster(&self.stage.spokes[spoke], true)
                     .await;
             }
             Fault::ClusterRemoved => {
                 self.stage
-                    .remove_cluster(&self.stage.spokes[plain].name)
+                    .remove_cluster(&self.stage.spokes[spoke].name)
                     .await;
             }
             Fault::ClockForward => self.replicas.clock.jump(1),
@@ -95,17 +96,20 @@ impl Trial {
     async fn storm(&mut self) -> Result<(), Violation> {
         self.story.mend().await;
         let before = self.story.newest().commit;
+        let mut has_timed_out = false;
         self.until(
-            "a commit of the storm on the last cluster",
-            async |trial, _| {
-                trial.story.commit_sound();
-                trial
-                    .running(LAST)
-                    .await
-                    .is_some_and(|it| it.commit > before)
+            "a commit of the storm on the last cluster, and the stuck workload to time out",
+            async |trial, sets| {
+                trial.story.commit_beside_stuck_workload();
+                let mut targets = targets(status(sets, "bulk"));
+                has_timed_out |= targets.any(|it| it["reason"] == "HealthTimeout");
+                let running = trial.running(LAST).await;
+                has_timed_out && running.is_some_and(|it| it.commit > before)
             },
         )
-        .await
+        .await?;
+        self.story.remove_stuck_workload();
+        Ok(())
     }
 
     async fn take_removal_back(&mut self) -> Result<(), Violation> {
@@ -132,8 +136,9 @@ impl Trial {
             condition(status(sets, "bulk"), "Ready")["status"] == "True"
         })
         .await?;
-        match self.bulk_on_cluster().await {
-            BULK => Ok(()),
+        // Its next release may be on the way, which adds before it prunes.
+        match self.bulk_on_cluster().await.len() {
+            BULK.. => Ok(()),
             count => Err(Violation::FalselyReady(format!(
                 "bulk, with {count} members"
             ))),
@@ -182,11 +187,10 @@ impl Trial {
         let has_one =
             async |trial: &mut Self, _: &_| <[Value; 1]>::try_from(trial.chunks().await).ok();
         let [chunk] = self.until("one chunk", has_one).await?;
-        let inventories = &self.stage.spokes[FULL].inventories;
-        self.stage
-            .server
-            .delete("Secret", inventories, name_of(&chunk))
-            .await;
+        let (inventories, name) = (&self.stage.spokes[FULL].inventories, name_of(&chunk));
+        // A release may just have replaced it.
+        let path = format!("/api/v1/namespaces/{inventories}/secrets/{name}");
+        self.stage.server.call(Method::DELETE, &path).send().await;
         self.until("a new chunk", has_one).await.map(drop)
     }
 
@@ -241,7 +245,7 @@ impl Trial {
     /// The new name may come before the old one goes, or after.
     async fn rename(&mut self, spoke: usize) -> Result<(), Violation> {
         let old = std::mem::replace(&mut self.stage.spokes[spoke].name, unique("renamed"));
-        let adds_first = self.rng.bool();
+        let adds_first = self.rng.bool() || spoke == FULL;
         for adds in [adds_first, !adds_first] {
             if adds {
                 self.stage

@@ -11,6 +11,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{history::JobRun, release::Release};
 use crate::Cluster;
 
+/// The annotation with the name of the Job whose pod is to fail.
+pub(super) const FAILING_JOB: &str = "example.com/failing-job";
 const RUNNING_TIME: SignedDuration = SignedDuration::from_millis(1500);
 const GLANCE: Duration = Duration::from_millis(500);
 
@@ -30,7 +32,9 @@ impl Jobs {
             loop {
                 for (cluster, namespace) in namespaces.iter().enumerate() {
                     for pod in server.list("Pod", namespace).await {
-                        tend(&server, cluster, &pod, &noted).await;
+                        if pod["metadata"]["labels"]["job-name"].is_string() {
+                            tend(&server, cluster, &pod, &noted).await;
+                        }
                     }
                 }
                 tokio::time::sleep(GLANCE).await;
@@ -66,12 +70,13 @@ async fn tend(
             release: Release::of(pod).expect("a Job has its release's commit and image"),
             started: Timestamp::now(),
             finished: None,
+            fails: pod["metadata"]["annotations"][FAILING_JOB]
+                == pod["metadata"]["labels"]["job-name"],
         },
         Some(run) if run.finished.is_none() && run.started + RUNNING_TIME < now => {
-            let exited = json!({"terminated": {"reason": "Completed", "exitCode": 0}});
-            let finished = set_status(server, pod, "Succeeded", exited)
-                .await
-                .then_some(now);
+            let phase = if run.fails { "Failed" } else { "Succeeded" };
+            let exited = json!({"terminated": {"exitCode": u8::from(run.fails)}});
+            let finished = set_status(server, pod, phase, exited).await.then_some(now);
             JobRun { finished, ..run }
         }
         _ => return,

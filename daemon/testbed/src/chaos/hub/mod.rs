@@ -11,6 +11,7 @@ mod jobs;
 mod previews;
 mod release;
 mod replicas;
+mod secrets;
 mod stage;
 mod story;
 mod trial;

@@ -13,12 +13,17 @@ use serde_json::{Value, json};
 
 use super::{
     history::Verdict,
+    jobs::FAILING_JOB,
     release::{self, COMMIT, Release},
 };
 use crate::{HttpServer, Registry, Repository, manifest};
 
 /// Enough for the inventory to have a chunk.
 pub(super) const BULK: usize = 520;
+/// How many of them give way at a time: within the prune budget, and too many for the journal.
+const BULK_REPLACED: usize = 255;
+/// How the value begins that is written into a Secret. In base64 it has no padding.
+pub(super) const LITERAL: &str = "written-in-commit-";
 const IMAGE: &str = "web";
 
 /// What is wrong with a commit or an image.
@@ -28,6 +33,8 @@ enum Flaw {
     FailsIn(&'static str),
     /// The server rejects it, and quotes the password as it does.
     Invalid,
+    /// The Job of this name fails.
+    FailsJob(&'static str),
 }
 
 /// What the webhook knows, and what it has said.
@@ -49,6 +56,8 @@ pub(super) struct Story {
     catalogue: Arc<Mutex<Catalogue>>,
     /// The claims that `shop` declares.
     pub(super) claims: BTreeSet<String>,
+    /// The number of the first member of `bulk`.
+    first_of_bulk: usize,
     /// The folders that sets are generated from.
     pub(super) apps: BTreeSet<String>,
     /// The newest.
@@ -67,11 +76,11 @@ impl Story {
             checker: HttpServer::start(checks.with_state(Arc::clone(&catalogue))),
             catalogue,
             claims: ["data".to_owned()].into(),
+            first_of_bulk: 0,
             apps: BTreeSet::new(),
             revision: String::new(),
         };
-        let bulk: Vec<_> = (0..BULK).map(|it| settings(&bulk_name(it), "")).collect();
-        story.write("bulk", &bulk);
+        story.write_bulk();
         story.add_app("app-a".to_owned());
         story.add_app("app-b".to_owned());
         story.push_image(None).await;
@@ -99,9 +108,14 @@ impl Story {
         self.catalogue.lock().verdicts.clone()
     }
 
-    /// Publishes a new release, of which one in three has a flaw of its own.
+    /// Publishes a new release, of which two in five have a flaw of its own.
     pub(super) async fn wander(&mut self) {
-        match self.rng.u8(..12) {
+        if self.rng.u8(..5) == 0 {
+            self.first_of_bulk = BULK_REPLACED - self.first_of_bulk;
+            self.write_bulk();
+            self.commit_sound();
+        }
+        match self.rng.u8(..15) {
             0 => self.commit(Some(Flaw::FailsIn("canary"))),
             1 => self.commit(Some(Flaw::FailsIn("prod"))),
             2 => self.commit(Some(Flaw::Invalid)),
@@ -112,6 +126,8 @@ impl Story {
                 self.claims.insert(format!("data-{}", self.newest().commit));
                 self.commit_sound();
             }
+            9 => self.commit(Some(Flaw::FailsJob("migrate"))),
+            10 => self.commit(Some(Flaw::FailsJob("smoke"))),
             _ => self.commit_sound(),
         }
     }
@@ -131,6 +147,25 @@ impl Story {
         self.commit(None);
     }
 
+    /// Commits to `shop` and to `bulk`, which has a workload beside that which never gets ready.
+    pub(super) fn commit_beside_stuck_workload(&mut self) {
+        let metadata = json!({"namespace": null, "annotations": {"lockstep.dev/timeout": "5s"}});
+        let stuck = manifest::deployment("", "stuck", "example.com/stuck", 1);
+        let stuck = manifest::merged(stuck, &json!({"metadata": metadata}));
+        self.write("bulk/storm", &[stuck, settings("tick", &self.revision)]);
+        self.commit_sound();
+    }
+
+    pub(super) fn remove_stuck_workload(&mut self) {
+        self.repository.remove("bulk/storm");
+        self.commit_sound();
+    }
+
+    /// The names that `bulk` declares, in order.
+    pub(super) fn bulk(&self) -> impl Iterator<Item = String> + use<> {
+        (self.first_of_bulk..).take(BULK).map(bulk_name)
+    }
+
     pub(super) fn commit_invalid(&mut self) {
         self.commit(Some(Flaw::Invalid));
     }
@@ -142,6 +177,11 @@ impl Story {
         let last = self.apps.last().expect("there are always two");
         self.add_app(format!("{last}b"));
         self.publish();
+    }
+
+    fn write_bulk(&self) {
+        let members: Vec<_> = self.bulk().map(|name| settings(&name, "")).collect();
+        self.write("bulk", &members);
     }
 
     fn add_app(&mut self, name: String) {
@@ -158,10 +198,14 @@ impl Story {
 
     fn commit(&mut self, flaw: Option<Flaw>) {
         self.catalogue.lock().commits.push(flaw);
-        let template = json!({
-            "metadata": {"annotations": {COMMIT: self.newest().commit.to_string()}},
+        let commit = self.newest().commit;
+        let mut template = json!({
+            "metadata": {"annotations": {COMMIT: commit.to_string()}},
             "spec": {"containers": [{"name": "main", "image": self.image()}]},
         });
+        if let Some(Flaw::FailsJob(name)) = flaw {
+            template["metadata"]["annotations"][FAILING_JOB] = name.into();
+        }
         let web = manifest::merged(
             manifest::deployment("", "web", "", 0),
             &json!({"metadata": {"namespace": null}, "spec": {"template": template}}),
@@ -171,7 +215,7 @@ impl Story {
         let mut objects = vec![
             web,
             smoke,
-            login(),
+            login(commit),
             settings("settings", "${vars.password}"),
         ];
         objects.extend(self.claims.iter().map(|name| claim(name)));
@@ -247,8 +291,9 @@ pub(super) fn claim(name: &str) -> Value {
     })
 }
 
-fn login() -> Value {
-    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": {"password": "${vars.password}"}})
+fn login(commit: usize) -> Value {
+    let values = json!({"password": "${vars.password}", "key": format!("{LITERAL}{commit}")});
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": values})
 }
 
 fn job(name: &str, template: &Value) -> Value {
@@ -260,6 +305,6 @@ fn job(name: &str, template: &Value) -> Value {
         "apiVersion": "batch/v1",
         "kind": "Job",
         "metadata": {"name": name},
-        "spec": {"ttlSecondsAfterFinished": 1, "template": template},
+        "spec": {"backoffLimit": 0, "ttlSecondsAfterFinished": 1, "template": template},
     })
 }

@@ -7,18 +7,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use base64::{Engine as _, prelude::BASE64_STANDARD};
 use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
     evidence,
-    history::History,
+    history::{History, JobRun},
     jobs::Jobs,
     previews::Previews,
     replicas::Replicas,
-    stage::{PASSWORD, Sets, Stage},
+    secrets::Secrets,
+    stage::{Sets, Stage},
     story::Story,
 };
 use crate::{
@@ -37,6 +37,7 @@ pub(in crate::chaos) struct Trial {
     pub(super) story: Story,
     pub(super) previews: Previews,
     pub(super) replicas: Replicas,
+    pub(super) secrets: Secrets,
     jobs: Jobs,
     audit: Audit,
     /// What the trial itself has done. The rest is filled in at the end.
@@ -70,6 +71,7 @@ impl Trial {
         Self {
             jobs: Jobs::start(server, namespaces.collect()),
             replicas: Replicas::start(program, &server.new_admin(), &stage.namespace).await,
+            secrets: Secrets::of(&stage, &previews),
             stage,
             story,
             previews,
@@ -89,12 +91,13 @@ impl Trial {
         self.story.commit_invalid();
         self.calm().await?;
         for round in fault::deal(faults.to_vec(), ROUND, &mut self.rng) {
-            if self.rng.bool() {
-                self.story.replace_app();
-            } else {
-                self.previews.replace().await;
-            }
-            for fault in round {
+            let moment = self.rng.usize(..round.len());
+            for (index, fault) in round.into_iter().enumerate() {
+                match (index == moment, self.rng.bool()) {
+                    (true, true) => self.story.replace_app(),
+                    (true, false) => self.previews.replace().await,
+                    (false, _) => {}
+                }
                 self.inject(fault).await?;
             }
             for spoke in &self.stage.spokes {
@@ -110,12 +113,14 @@ impl Trial {
         drop(self.replicas);
         let requests = evidence::requests(&self.audit, &self.stage);
         (self.history.verdicts, self.history.runs) = (self.story.verdicts(), self.jobs.runs());
+        let failures = self.history.runs.iter().filter_map(JobRun::verdict);
+        self.history.verdicts.extend(failures);
         evidence::add_writes(&mut self.history, &requests, &self.stage);
         let history = &self.history;
         let panic = log.lines().find(|line| line.contains("panicked"));
         let violations = [
             violation,
-            search("the log", &log).err(),
+            self.secrets.search("the log", &log).err(),
             panic.map(|line| Violation::Crashed(line.to_owned())),
         ];
         let mut outcome = Outcome {
@@ -191,22 +196,12 @@ impl Trial {
         }
         let sets = self.stage.sets().await;
         for (name, set) in &sets {
-            search(name, &set["status"].to_string())?;
+            self.secrets.search(name, &set["status"].to_string())?;
         }
         Ok(sets)
     }
 
     pub(super) fn note(&mut self, what: impl Display) {
         let _ = writeln!(self.trail, "{} {what}", Timestamp::now());
-    }
-}
-
-/// Fails if `text` has the password, plain or as a Secret holds it.
-pub(super) fn search(place: &str, text: &str) -> Result<(), Violation> {
-    let encoded = BASE64_STANDARD.encode(PASSWORD);
-    let shows_it = |line: &&str| line.contains(PASSWORD) || line.contains(&encoded);
-    match text.lines().find(shows_it) {
-        Some(line) => Err(Violation::Leaked(format!("in {place}: {line:.2000}"))),
-        None => Ok(()),
     }
 }
