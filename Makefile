@@ -46,7 +46,8 @@ lint-scripts: tools
 	cd $(TEST_SCRIPTS) && "$$LOCKSTEP_TOOLS/deno" lint --quiet && "$$LOCKSTEP_TOOLS/deno" check --quiet --frozen
 
 fuzz: SECONDS := 60
-fuzz: TARGETS := yaml kustomize versions inventory variables rewrite specs import addresses substitution files chart helm_release kubeconfig package
+fuzz: TARGETS := yaml kustomize versions inventory variables rewrite specs import addresses substitution files chart helm_release kubeconfig package \
+  checks field_paths helm_output merge services
 fuzz:
 	CARGO="$(CARGO)" daemon/fuzz/run $(SECONDS) $(TARGETS)
 

@@ -42,8 +42,6 @@ pub use execute::{Prediction, Preview, Progress, ProgressHook};
 pub use health::{Judgement, OfflineJudge};
 pub use inspect::{Diagnosis, Log, LogAccess};
 pub use inventory::InventorySummary;
-#[cfg(feature = "fuzzing")]
-pub use inventory::fuzzing;
 pub use lockstep_model::{
     Account, Adopt, Approvals, CountOrPercent, Drift, DriftMode, DriftState, GroupKind, Health,
     HealthRule, HealthSummary, Hold, HoldCause, HookObject, IgnoreRule, Member, ObjectKey,
@@ -59,3 +57,9 @@ pub use selector::{InvalidSelector, parse_selector};
 pub use set::SetId;
 pub use step::{Awaited, PlanJobs, StepPreview, StepRules, StepRunner};
 pub use targets::{AppliedManifests, Target, WakeCause};
+
+/// The fuzzer's way to what otherwise only a cluster can feed.
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing {
+    pub use crate::{fields::server_path::resolve, inventory::fuzzing::reopen_inventory};
+}

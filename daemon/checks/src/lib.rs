@@ -14,6 +14,12 @@ use lockstep_fetch::{Credentials, Fetcher};
 
 pub use self::subject::Subject;
 
+/// The fuzzer's way to what otherwise only a server gets to see.
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing {
+    pub use crate::template::{address, query};
+}
+
 /// Measures `check` for `subject`.
 pub async fn measure(
     check: &Check,

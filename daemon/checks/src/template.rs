@@ -15,7 +15,7 @@ static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
 
 /// In a string a value is escaped, after `=~` and `!~` as a regular expression too. Outside of one it
 /// must be a name, a number or a duration.
-pub(crate) fn query(text: &str, variables: &dyn Variables) -> Result<String> {
+pub fn query(text: &str, variables: &dyn Variables) -> Result<String> {
     let (mut filled, mut copied) = (String::new(), 0);
     for quoted in QUOTED.find_iter(text) {
         let before = &text[copied..quoted.start()];
@@ -35,7 +35,7 @@ pub(crate) fn query(text: &str, variables: &dyn Variables) -> Result<String> {
 }
 
 /// A variable at the start may give the scheme, the host and a path. Any other gives one word.
-pub(crate) fn address(text: &str, variables: &dyn Variables) -> Result<String> {
+pub fn address(text: &str, variables: &dyn Variables) -> Result<String> {
     let start = text.find('}').filter(|_| text.starts_with("${vars."));
     let (start, rest) = text.split_at(start.map_or(0, |end| end + 1));
     let rest = replace_quoted(rest, variables, &|it| {

@@ -46,7 +46,7 @@ impl<'a> Region<'a> {
         is_region.then_some(Self(name)).ok_or_else(unknown)
     }
 
-    fn of_arn(arn: &'a str) -> Result<Self> {
+    pub(crate) fn of_arn(arn: &'a str) -> Result<Self> {
         Self::new(arn.split(':').nth(3).unwrap_or_default())
     }
 
@@ -60,7 +60,7 @@ impl<'a> Region<'a> {
         }
     }
 
-    fn url(self, host: &str) -> String {
+    pub(crate) fn url(self, host: &str) -> String {
         let ending = if self.0.starts_with("cn-") { ".cn" } else { "" };
         format!("https://{host}.{}.amazonaws.com{ending}", self.0)
     }

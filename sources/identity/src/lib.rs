@@ -9,6 +9,8 @@ mod azure;
 mod cache;
 mod cluster;
 mod error;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod gcp;
 mod github;
 mod http;

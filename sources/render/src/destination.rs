@@ -128,13 +128,6 @@ impl Revision {
     };
 }
 
-impl Lookup {
-    /// The API group, which is empty for the core one.
-    pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |it| it.0)
-    }
-}
-
 impl fmt::Display for Lookup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [namespace, name] = [&self.namespace, &self.name].map(|it| it.as_deref().unwrap_or(""));

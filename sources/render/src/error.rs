@@ -42,14 +42,14 @@ impl Origin {
         }
     }
 
-    /// The call by which a chart looks for the object that it has printed here. It stays the same
+    /// The call by which a chart would look for the object that it has printed here. It stays the same
     /// when a later step renames or moves the object.
     pub fn lookup(&self) -> Option<&Arc<Lookup>> {
         self.lookup.as_ref()
     }
 
-    pub(crate) fn set_lookup(&mut self, lookup: &Lookup) {
-        self.lookup = Some(lookup.clone().into());
+    pub(crate) fn set_lookup(&mut self, lookup: Option<Lookup>) {
+        self.lookup = lookup.map(Arc::new);
     }
 }
 

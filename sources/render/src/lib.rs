@@ -36,6 +36,8 @@ pub use destination::{
     Capabilities, ClusterState, Destination, Lookup, Question, ReleaseName, Revision,
 };
 pub use error::{Error, Origin, Reason, Result};
+#[cfg(feature = "fuzzing")]
+pub use helm::fuzzing;
 pub use helm::{Values, merge as merge_values, parse_value, parse_values, set_value};
 pub use host::{BuildContext, Remote};
 pub use kpt::{Edited, edit_package};

@@ -61,9 +61,7 @@ impl fmt::Display for Drift {
             write!(f, " at {}", listed(&self.fields))?;
         }
         if self.state == DriftState::NotReproducible {
-            f.write_str(
-                ", and only the next release restores it: what was applied cannot be built again",
-            )?;
+            f.write_str(", and what was applied cannot be built again; a new release restores it")?;
         }
         Ok(())
     }

@@ -243,6 +243,8 @@ impl Run<'_> {
                     placed.describe(entry);
                     placed.object.version().clone_into(&mut entry.version);
                     (entry.digest, entry.unconfirmed) = (Some(placed.object.digest()), false);
+                } else if write.cause == Cause::Drift && placed.object.replaces().is_some() {
+                    entry.digest = Some(placed.object.digest());
                 }
                 entry.unfinished = entry.expires && live.job_outcome().is_none();
                 (entry.uid, entry.fingerprint) = (Some(live.uid), live.fingerprint);

@@ -29,9 +29,7 @@ impl Run<'_> {
         self.non_members = plan::non_members(desired);
         let mut objects = Cow::Borrowed(&*desired.objects);
         if self.non_members.len() > desired.non_members.len() {
-            objects
-                .to_mut()
-                .retain(|it| it.directives().unmanaged.is_none());
+            objects.to_mut().retain(|it| !it.is_unmanaged());
         }
         let refusals = plan::unsupported(&objects);
         // What is already on the cluster is still repaired.

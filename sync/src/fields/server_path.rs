@@ -7,7 +7,7 @@ use super::node::pointer_token;
 /// The JSON pointer to as much of `path` as `object` has, and whether that is all of it.
 ///
 /// A name may hold dots and brackets, so the path can only be split by looking at the object.
-pub(crate) fn resolve(object: &Value, path: &str) -> (String, bool) {
+pub fn resolve(object: &Value, path: &str) -> (String, bool) {
     let (mut value, mut rest, mut pointer) = (object, path, String::new());
     while let Some((token, next, after)) = step(value, rest).filter(|_| !rest.is_empty()) {
         pointer = format!("{pointer}/{token}");

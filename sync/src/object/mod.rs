@@ -38,7 +38,11 @@ use crate::ShortDigest;
 
 /// A manifest that names an object. Cloning is cheap, and `Debug` shows no content.
 #[derive(Clone)]
-pub struct Object(Arc<Parsed>);
+pub struct Object {
+    parsed: Arc<Parsed>,
+    /// The digest of the manifest that it [stands in for](Self::standing_in_for).
+    replaces: Option<Arc<ShortDigest>>,
+}
 
 struct Parsed {
     key: ObjectKey,
@@ -82,7 +86,7 @@ impl Object {
         let text = serde_json::to_string(&json).expect("a value has a JSON form");
         let is_unnamed = has_no_name(&json);
         normalise(&mut json, &key.kind);
-        Ok(Self(Arc::new(Parsed {
+        let parsed = Arc::new(Parsed {
             json: text.into(),
             digest: ShortDigest::of_json(&json),
             properties: Properties::read(&json, &key.kind),
@@ -92,18 +96,22 @@ impl Object {
             is_unnamed,
             version,
             origin,
-        })))
+        });
+        Ok(Self {
+            parsed,
+            replaces: None,
+        })
     }
 
     /// Its identity as written. A cluster may yet add or drop the namespace.
     pub fn key(&self) -> &ObjectKey {
-        &self.0.key
+        &self.parsed.key
     }
 
     /// Whether it has only a `generateName`, which its key then has for a name. Only a step can
     /// apply such an object.
     pub fn is_unnamed(&self) -> bool {
-        self.0.is_unnamed
+        self.parsed.is_unnamed
     }
 
     /// Whether both are named alike.
@@ -113,7 +121,7 @@ impl Object {
     }
 
     pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.parsed, &other.parsed) && self.replaces == other.replaces
     }
 
     /// The object with a name, which if it has none is the same for each try at one `run`.
@@ -137,7 +145,20 @@ impl Object {
     /// The object as a stand-in for the manifest of this digest, which cannot be built again. It is
     /// then applied only to repair drift.
     pub fn standing_in_for(&self, digest: ShortDigest) -> Self {
-        self.changed(|parsed| parsed.digest = digest)
+        Self {
+            parsed: Arc::clone(&self.parsed),
+            replaces: Some(digest.into()),
+        }
+    }
+
+    /// The digest of the manifest that it stands in for, if it does.
+    pub(crate) fn replaces(&self) -> Option<ShortDigest> {
+        self.replaces.as_deref().copied()
+    }
+
+    /// Whether it is the manifest of this digest, or stands in for that.
+    pub(crate) fn counts_as(&self, digest: Option<ShortDigest>) -> bool {
+        digest.is_some_and(|it| it == self.digest() || Some(it) == self.replaces())
     }
 
     /// The object with other content. It keeps its directives, as these depend on who reads it.
@@ -147,16 +168,10 @@ impl Object {
         origin: impl Into<String>,
     ) -> Result<Self, InvalidObject> {
         let mut object = Self::new(json, origin)?;
-        Arc::get_mut(&mut object.0).expect("it is new").directives = self.directives().clone();
+        Arc::get_mut(&mut object.parsed)
+            .expect("it is new")
+            .directives = self.directives().clone();
         Ok(object)
-    }
-
-    fn changed(&self, change: impl FnOnce(&mut Parsed)) -> Self {
-        let mut object = self
-            .rewritten(&self.to_json(), self.origin())
-            .expect("it was valid before");
-        change(Arc::get_mut(&mut object.0).expect("it is new"));
-        object
     }
 
     /// The object as a tool reads it to which Argo CD's annotations mean nothing. They are still sent.
@@ -168,7 +183,11 @@ impl Object {
         let mut others = all.clone();
         others.retain(|name, _| !is_argos(name));
         let directives = Directives::parse(&others.into()).expect("all of them were valid");
-        self.changed(|parsed| parsed.directives = directives)
+        let mut object = Self::new(&self.to_json(), self.origin()).expect("it was valid before");
+        Arc::get_mut(&mut object.parsed)
+            .expect("it is new")
+            .directives = directives;
+        object
     }
 
     /// Whether it is a Job with a TTL.
@@ -183,32 +202,35 @@ impl Object {
 
     /// Its API version, without the group.
     pub fn version(&self) -> &str {
-        &self.0.version
+        &self.parsed.version
     }
 
     /// Where it came from.
     pub fn origin(&self) -> &str {
-        &self.0.origin
+        &self.parsed.origin
     }
 
     /// The hash of what would be applied.
     pub fn digest(&self) -> ShortDigest {
-        self.0.digest
+        self.parsed.digest
     }
 
     /// The manifest as it was given, in JSON.
     pub fn text(&self) -> &str {
-        &self.0.json
+        &self.parsed.json
     }
 
     /// The manifest as it was given.
     pub fn to_json(&self) -> Value {
-        serde_json::from_str(&self.0.json).expect("the text was written from a JSON value")
+        serde_json::from_str(&self.parsed.json).expect("the text was written from a JSON value")
     }
 
     /// Its identity in `namespace`.
     pub(crate) fn key_within(&self, namespace: Option<&str>) -> ObjectKey {
-        let first = self.0.placed.get_or_init(|| self.key().within(namespace));
+        let first = self
+            .parsed
+            .placed
+            .get_or_init(|| self.key().within(namespace));
         first.within(namespace)
     }
 
@@ -243,18 +265,22 @@ impl Object {
                 .is_none_or(|name| name == namespace)
     }
 
+    /// Whether another tool's mark keeps it from being applied.
+    pub fn is_unmanaged(&self) -> bool {
+        self.directives().unmanaged.is_some()
+    }
+
     /// Whether a sync applies it as the object `key`.
     pub(crate) fn lands_on(&self, key: &ObjectKey, default_namespace: &str) -> bool {
-        let directives = self.directives();
-        self.is(key, default_namespace) && !directives.local && directives.unmanaged.is_none()
+        self.is(key, default_namespace) && !self.directives().local && !self.is_unmanaged()
     }
 
     pub(crate) fn directives(&self) -> &Directives {
-        &self.0.directives
+        &self.parsed.directives
     }
 
     pub(crate) fn properties(&self) -> &Properties {
-        &self.0.properties
+        &self.parsed.properties
     }
 
     /// The kinds that it defines, if it is a CRD.
@@ -329,7 +355,7 @@ fn required<'a>(value: &'a Value, field: &str) -> Result<&'a str, String> {
 
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
-        self.0.json == other.0.json
+        self.parsed.json == other.parsed.json
     }
 }
 

@@ -23,7 +23,7 @@ fn keeps_place(old: &Object, new: &Object) -> bool {
         && old.properties().role == new.properties().role
         // A CRD's schema has a say in the health of its objects.
         && new.definitions().is_empty()
-        && new.directives().unmanaged.is_none()
+        && !new.is_unmanaged()
 }
 
 /// Gives objects that were placed without the rest of their release the places that they have in it.

@@ -6,7 +6,7 @@ use crate::{Desired, Error, Object, Reason, object::NAMESPACE_SELECTOR};
 /// Those that are left alone, and those of the release's steps.
 pub(crate) fn non_members(desired: &Desired) -> Vec<Object> {
     let objects = desired.objects.iter();
-    let marked = objects.filter(|it| it.directives().unmanaged.is_some());
+    let marked = objects.filter(|it| it.is_unmanaged());
     marked.chain(&*desired.non_members).cloned().collect()
 }
 

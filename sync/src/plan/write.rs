@@ -96,7 +96,7 @@ pub(crate) fn plan_writes(placed: Vec<Placed>, applied: bool, facts: Facts<'_>) 
                 Some(Cause::Release)
             }
             Some(entry) if entry.membership == Membership::Declared && entry.digest.is_some() => {
-                let same = entry.digest == Some(placed.object.digest());
+                let same = placed.object.counts_as(entry.digest);
                 let left_alone = placed.object.directives().create_only
                     && entry.is_create_only()
                     && entry.version == placed.object.version()

@@ -89,14 +89,22 @@ impl Target {
             .iter()
             .filter(|object| wanted.contains(&object.digest()));
         let found: HashMap<_, _> = found.map(|object| (object.digest(), object)).collect();
+        // Their stand-ins are not.
+        let mut stand_ins = HashMap::<_, Vec<_>>::new();
+        for object in objects {
+            if let Some(digest) = object.replaces().filter(|it| wanted.contains(it)) {
+                stand_ins.entry(digest).or_default().push(object);
+            }
+        }
+        let manifest = |key, digest| {
+            let mut stand_ins = stand_ins.get(&digest).into_iter().flatten();
+            let stand_in = stand_ins.find(|it| it.is(key, &self.policy.namespace));
+            found.get(&digest).or(stand_in).copied().cloned()
+        };
         let drift_candidates = due.into_iter().map(|(key, entry)| DriftCandidate {
             key: key.clone(),
             version: entry.version.clone(),
-            object: entry
-                .digest
-                .and_then(|digest| found.get(&digest))
-                .copied()
-                .cloned(),
+            object: entry.digest.and_then(|digest| manifest(key, digest)),
         });
         drift_candidates.collect()
     }

@@ -3,8 +3,9 @@
 //! The input is a `kustomization.yaml`, and each line `-- PATH` starts another file, as in the
 //! cases of the comparison with kustomize.
 
-use std::{path::Path, sync::Arc};
+use std::{io, path::Path, sync::Arc};
 
+use flate2::{Compression, write::GzEncoder};
 use lockstep_render::{
     BuildContext, Capabilities, Error, Input, Manifest, MemoryTree, Reason, Remote, Rendered, Spec,
     Tree, render,
@@ -55,11 +56,26 @@ pub(super) fn tree_of(files: &str) -> MemoryTree {
     let mut tree = MemoryTree::default();
     for file in files.split("\n-- ") {
         let (path, content) = file.split_once('\n').unwrap_or((file, ""));
+        let content = match path.rsplit_once('.') {
+            Some((_, "tgz")) => archive_of(content).expect("memory takes all"),
+            _ => format!("{content}\n").into(),
+        };
         if let Ok(path) = path.parse() {
-            tree.add_file(&path, format!("{content}\n"));
+            tree.add_file(&path, content);
         }
     }
     tree
+}
+
+/// A packaged chart in which each file has this `content`.
+fn archive_of(content: &str) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::none()));
+    for path in ["db/Chart.yaml", "db/values.yaml", "db/templates/all.yaml"] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        archive.append_data(&mut header, path, content.as_bytes())?;
+    }
+    archive.into_inner()?.finish()
 }
 
 pub(super) fn builds_soundly(files: &str, spec: &Spec) {
@@ -93,7 +109,7 @@ pub(super) fn build(tree: MemoryTree, spec: &Spec) -> Result<Rendered, Error> {
 }
 
 /// Fetches nothing and runs nothing.
-struct Sealed;
+pub(super) struct Sealed;
 
 impl BuildContext for Sealed {
     fn fetch(&self, remote: &Remote) -> Result<Arc<dyn Tree>, Error> {

@@ -2,14 +2,19 @@
 
 mod addresses;
 mod chart;
+mod checks;
+mod field_paths;
 mod files;
+mod helm_output;
 mod helm_release;
 mod import;
 mod inventory;
 mod kubeconfig;
 mod kustomize;
+mod merge;
 mod package;
 mod rewrite;
+mod services;
 mod specs;
 mod substitution;
 mod variables;
@@ -19,7 +24,7 @@ mod yaml;
 use crate::Target;
 
 /// Every target.
-pub const TARGETS: [&Target; 15] = [
+pub const TARGETS: [&Target; 20] = [
     &yaml::TARGET,
     &kustomize::TARGET,
     &versions::TARGET,
@@ -35,4 +40,9 @@ pub const TARGETS: [&Target; 15] = [
     &helm_release::TARGET,
     &kubeconfig::TARGET,
     &package::TARGET,
+    &checks::TARGET,
+    &field_paths::TARGET,
+    &helm_output::TARGET,
+    &merge::TARGET,
+    &services::TARGET,
 ];

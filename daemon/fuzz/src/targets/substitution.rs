@@ -21,7 +21,7 @@ const WORDS: &[&str] = &[
     "\\", ".", "é", "-1", "UNSET", "\n", ": ", "99999999999999999999",
 ];
 
-struct Every<'a>(&'a str);
+pub(super) struct Every<'a>(pub(super) &'a str);
 
 impl Variables for Every<'_> {
     fn get(&self, name: &str) -> Option<&str> {

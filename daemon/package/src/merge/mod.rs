@@ -135,6 +135,19 @@ impl<'a> Merge<'a> {
     }
 }
 
+/// The merge of one file's objects alone, which runs no git.
+#[cfg(feature = "fuzzing")]
+pub(crate) fn objects_of_file(files: [&File; 3]) -> Option<Vec<Node>> {
+    let [ours, base, theirs] = files.map(|it| objects::read("a.yaml", Some(it)));
+    let mut conflicts = Conflicts {
+        keep: None,
+        found: Vec::new(),
+    };
+    let merged = objects::merge(&[ours?, base?, theirs?], &mut conflicts);
+    let nodes = merged.into_values().flat_map(|it| it.nodes);
+    conflicts.found.is_empty().then(|| nodes.collect())
+}
+
 fn with_mode(content: Vec<u8>, files: [Option<&File>; 3]) -> File {
     let modes = files.map(|it| it.is_some_and(|it| it.is_executable));
     File {

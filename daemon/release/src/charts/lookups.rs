@@ -4,13 +4,14 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures::{StreamExt as _, stream};
 use lockstep_api::Reason;
 use lockstep_model::ChartRevision;
 use lockstep_render::{ClusterState, Lookup, Question, ReleaseName, Revision};
 use lockstep_sync::Reader;
 
-use super::placements::Placements;
+use super::placements::{self, Placements};
 use crate::{
     build_spec::BuildSpec,
     builder::BuiltRelease,
@@ -43,13 +44,15 @@ impl<'a> ChartRenderer<'a> {
         spec: &'a BuildSpec,
         draft: &'a Arc<BuiltObjects>,
     ) -> Self {
+        let mut placements = Placements::default();
+        placements.learn(draft);
         Self {
             reader,
             release,
             spec,
             draft,
             state: ClusterState::default(),
-            placements: Placements::default(),
+            placements,
             memory: draft.charge(),
         }
     }
@@ -81,9 +84,6 @@ impl<'a> ChartRenderer<'a> {
         if !draft.vary() {
             return Ok(draft.clone());
         }
-        if self.state.answers.is_empty() {
-            self.placements.learn(draft)?;
-        }
         // The draft's lookups are the likely ones. One that fails may not be needed here.
         let likely = draft.charts().iter().flat_map(|chart| &chart.lookups);
         let likely = likely.filter(|it| !self.state.answers.contains_key(it));
@@ -95,14 +95,8 @@ impl<'a> ChartRenderer<'a> {
                 .render(draft, input, cluster, self.state.clone())
                 .await
             {
-                Ok(objects) => {
-                    let moved = self.placements.learn(&objects)?;
-                    if moved.is_empty() {
-                        return Ok(objects);
-                    }
-                    self.state.answers.retain(|it, _| !moved.contains(it));
-                    self.ask(moved, false).await?;
-                }
+                Ok(objects) if self.forget_misplaced(&objects) => {}
+                Ok(objects) => return Ok(objects),
                 Err(NotRendered::Asks(Question::Lookups(open))) => self.ask(open, true).await?,
                 Err(NotRendered::Asks(Question::Capabilities)) => {}
                 Err(NotRendered::Failed(error)) => {
@@ -117,15 +111,29 @@ impl<'a> ChartRenderer<'a> {
         Err(BuildError::new(Reason::HelmFailed, message))
     }
 
+    /// Drops the answers that are from another place than `objects` go to, and tells whether there
+    /// were any. The draft may lack an object, or have it under another name.
+    fn forget_misplaced(&mut self, objects: &BuiltObjects) -> bool {
+        let Self {
+            state, placements, ..
+        } = self;
+        let asked = state.answers.keys();
+        let asked = asked.map(|it| (it.clone(), placements.of(it).ok()));
+        let mut asked: Vec<_> = asked.collect();
+        placements.learn(objects);
+        asked.retain(|(lookup, place)| placements.of(lookup).ok() != *place);
+        for (lookup, _) in &asked {
+            state.answers.remove(lookup);
+        }
+        !asked.is_empty()
+    }
+
     /// Only "not found" is an empty answer. Any failure leaves its lookup open, and that of the first
     /// fails the build if it `is_needed`.
     async fn ask(&mut self, lookups: Vec<Lookup>, is_needed: bool) -> Result<(), BuildError> {
         let (reader, placements) = (self.reader, &self.placements);
         let read = |lookup: Lookup| async move {
-            let place = placements.of(&lookup);
-            let kind = (&*place.api_version, &*place.kind);
-            let (namespace, name) = (place.namespace.as_deref(), place.name.as_deref());
-            let answer = reader.read(kind, namespace, name).await;
+            let answer = look_up(reader, placements, &lookup).await;
             (lookup, answer)
         };
         let mut answers = stream::iter(lookups)
@@ -134,18 +142,17 @@ impl<'a> ChartRenderer<'a> {
             .enumerate();
         while let Some((index, (lookup, answer))) = answers.next().await {
             let answer = match answer {
-                Ok(answer) => answer.map(|it| placements.as_asked(&lookup, it)),
+                Ok(answer) => answer,
                 Err(error) if is_needed && index == 0 => {
                     // Its name may be from a Secret.
                     let mut secrets = self.draft.secrets.clone();
                     self.state
                         .add_secrets(self.state.answers.keys(), &mut secrets);
-                    return Err(BuildError::from(error).within(&lookup).redacted(&secrets));
+                    return Err(error.within(&lookup).redacted(&secrets));
                 }
                 Err(_) => continue,
             };
-            self.memory
-                .add(answer.as_ref().map_or(0, bytes::Bytes::len))?;
+            self.memory.add(answer.as_ref().map_or(0, Bytes::len))?;
             if self.memory.bytes() >> 20 >= MOST_MIB {
                 let message =
                     format!("what the chart looks up is more than the limit of {MOST_MIB} MiB");
@@ -155,4 +162,18 @@ impl<'a> ChartRenderer<'a> {
         }
         Ok(())
     }
+}
+
+async fn look_up(
+    reader: &Reader,
+    placements: &Placements,
+    lookup: &Lookup,
+) -> Result<Option<Bytes>, BuildError> {
+    let place = placements.of(lookup)?;
+    let kind = (&*place.api_version, &*place.kind);
+    let (namespace, name) = (place.namespace.as_deref(), place.name.as_deref());
+    Ok(match reader.read(kind, namespace, name).await? {
+        Some(answer) if place != *lookup => Some(placements::named_as(lookup, answer)),
+        answer => answer,
+    })
 }

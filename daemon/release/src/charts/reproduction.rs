@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use lockstep_render::Lookup;
-use lockstep_sync::{AppliedManifests, Object, ObjectKey, Reader};
+use lockstep_sync::{AppliedManifests, Object, Reader};
 
-use super::{live_values, lookups::ChartRenderer};
+use super::{live_values, lookups::ChartRenderer, placements};
 use crate::{error::BuildError, objects::BuiltObjects, stand_ins};
 
 /// How far the release has got on the target.
@@ -45,12 +45,15 @@ impl Reproduction<'_> {
             let hooks_lead = self.progress == Progress::HooksBegun;
             kept = live_values::keep(self.reader, &first, &second, hooks_lead).await?;
         }
-        let lookups = first.charts().iter().flat_map(|chart| &chart.lookups);
-        let mut places = lookups.map(|it| renderer.placements().of(it));
-        if self.progress == Progress::Applied && places.all(|it| self.is_reproduced(it, &kept)) {
+        let mut lookups = first.charts().iter().flat_map(|chart| &chart.lookups);
+        let is_reproduced = |lookup| {
+            let place = renderer.placements().of(lookup);
+            place.is_ok_and(|it| self.is_reproduced(&it, &kept))
+        };
+        if self.progress == Progress::Applied && lookups.all(is_reproduced) {
             // A checksum of a password is another for a first rendering than for all later ones.
             // The same twice over, from members that are as they were, is as good.
-            let is_steady = |it: &Object| first.members.contains(it) && second.members.contains(it);
+            let is_steady = |index| first.members.get(index) == second.members.get(index);
             if let Some(members) = stand_ins::members(&kept, self.applied, is_steady) {
                 kept.members = members;
             }
@@ -64,12 +67,7 @@ impl Reproduction<'_> {
 
     /// Whether `lookup` is of a member that comes out as it was applied. Anything else may have changed.
     fn is_reproduced(&self, lookup: &Lookup, objects: &BuiltObjects) -> bool {
-        let name = lookup.name.as_deref().unwrap_or_default();
-        let key = ObjectKey::new(
-            (lookup.group(), &lookup.kind),
-            lookup.namespace.as_deref(),
-            name,
-        );
+        let key = placements::key_of(lookup);
         let mut members = objects.members.iter();
         members.any(|it| it.is(&key, &objects.namespace) && self.is_as_applied(it, objects))
     }

@@ -343,7 +343,7 @@ impl Deployer {
             non_members: release.non_members().cloned().collect(),
             concealed: release.objects.concealed.clone(),
             release: info,
-            may_vary: !release.objects.charts().is_empty(),
+            may_vary: !release.objects.charts().is_empty() || release.objects.are_from_function(),
             shared_crds: release.objects.shared_crds(),
             inherited: release.inherited.clone(),
             last_wave: None,

@@ -49,8 +49,8 @@ pub struct BuiltObjects {
     pub secrets: Secrets,
     /// The [marks](concealed) of the members' values that hold one of those, outside Secrets.
     pub(crate) concealed: Arc<[String]>,
-    /// The objects that their charts look for, under the names that they have ended up with.
-    pub(crate) looked_up: Vec<(Arc<Lookup>, ObjectKey)>,
+    /// The objects of charts that use `lookup`: as they were printed, and as they have ended up.
+    pub(crate) placements: Vec<(Arc<Lookup>, ObjectKey)>,
     pub(super) source: Arc<RenderedSource>,
     /// It lives for as long as one of its builds does.
     pub(super) cache: Arc<BuildCache>,
@@ -80,10 +80,9 @@ impl BuiltObjects {
         self.charts().iter().any(RenderedChart::varies)
     }
 
-    /// Whether a chart or a function may have made up a value in `member`, as from the time.
-    pub(crate) fn may_be_made_up(&self, member: &Object) -> bool {
-        let mut charts = self.charts().iter();
-        self.source.rendered.has_run_function || charts.any(|it| it.has(member.origin()))
+    /// Whether a function has had them to change. It may make values up, and nothing tells which.
+    pub(crate) fn are_from_function(&self) -> bool {
+        self.source.rendered.has_run_function
     }
 
     /// Whether they lack a chart that cannot be rendered without its cluster.
@@ -146,7 +145,7 @@ impl BuiltObjects {
         let (mut objects, mut hooks) = (Vec::with_capacity(source.manifests.len()), Vec::new());
         let (mut warnings, mut memory) = (source.rendered.warnings.clone(), Charge::new(kept));
         let (mut import_inputs, mut unset) = (Vec::new(), BTreeSet::new());
-        let mut looked_up = Vec::new();
+        let mut placements = Vec::new();
         let manifests = source.manifests.iter().zip(selected);
         for (manifest, _) in manifests.filter(|(_, it)| **it == Selected::Yes) {
             let role = manifest.fill(spec, &mut memory, &mut unset)?;
@@ -155,7 +154,7 @@ impl BuiltObjects {
                 fingerprint: *it,
             }));
             let lookup = manifest.lookup.clone();
-            looked_up.extend(lookup.map(|it| (it, role.object().key().clone())));
+            placements.extend(lookup.map(|it| (it, role.object().key().clone())));
             match role {
                 Role::Member(object) => objects.push(object),
                 Role::OfOtherTool(_) => {}
@@ -202,7 +201,7 @@ impl BuiltObjects {
                 .count(),
             secrets: Secrets::default(),
             concealed: Arc::default(),
-            looked_up,
+            placements,
             source,
             cache,
             memory: memory.into(),

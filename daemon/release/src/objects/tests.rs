@@ -317,7 +317,8 @@ async fn a_hook_is_what_it_was_to_the_tool_that_the_set_is_from() {
             .unwrap();
         assert!(built.members.iter().all(|it| it.wave() == 0), "{tool}");
         for member in built.members.iter() {
-            assert_eq!(member.standing_in_for(member.digest()).wave(), 0, "{tool}");
+            let again = member.rewritten(&member.to_json(), "again").unwrap();
+            assert_eq!(again.wave(), 0, "{tool}");
         }
         let events: Vec<_> = built
             .hooks

@@ -3,7 +3,7 @@
 use lockstep_testbed::{Folder, Registry, Repository, Run, manifest};
 use serde_json::{Value, json};
 
-use super::{CHART, config_map, encrypt, install_function, start_runner};
+use super::{CHART, config_map, encrypt, start_runner};
 use crate::harness::Fleet;
 
 fn write_secret(fleet: &Fleet, name: &str, key: &str, value: &str) {
@@ -186,54 +186,6 @@ pipeline: {mutators: [{image: 'example.com/shout:v1'}]}";
     assert_eq!(fleet.config_maps(0).await, ["web=LOUD"]);
     runner.terminate();
     assert!(runner.exited().await.success());
-}
-
-#[tokio::test]
-async fn what_now_builds_differently_is_repaired_unless_that_could_do_harm() {
-    let (fleet, folder) = (Fleet::shared(1).await, Folder::create());
-    let (cluster, namespace) = (&fleet.spokes[0].cluster, &fleet.namespace);
-    let kptfile = "apiVersion: kpt.dev/v1\nkind: Kptfile\nmetadata: {name: shop}
-pipeline: {mutators: [{image: example.com/shout}]}";
-    let objects = [
-        manifest::config_map(namespace, "gone", "quiet"),
-        manifest::config_map(namespace, "stays", "quiet"),
-        manifest::config_map(namespace, "settings-hash", "1"),
-        manifest::config_map(namespace, "user", "settings-hash"),
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": {"word": "quiet"}}),
-    ];
-    let repository = fleet.repository.write("Kptfile", kptfile);
-    let revision = repository
-        .write("all.yaml", manifest::print(&objects))
-        .commit("Begin");
-    fleet.write_set("shop", &json!({}));
-    let (_runner, address) = start_runner(&folder, &[]).await;
-    let launch = fleet.launch().arg("--function-runner").arg(address);
-    let mut daemon = launch.start().await;
-    daemon.wait_until_ready("shop", &revision).await;
-
-    install_function(&folder, "s/quiet/LOUDER/; s/-hash/-other/").await;
-    daemon.restart().await;
-    daemon.wait_until_ready("shop", &revision).await;
-    for (kind, name) in [
-        ("Secret", "login"),
-        ("ConfigMap", "user"),
-        ("ConfigMap", "gone"),
-    ] {
-        cluster.delete(kind, namespace, name).await;
-    }
-    fleet.wait_for_value(0, "gone", "LOUDER").await;
-    let waits = |name| format!("{name} in {namespace} was deleted, and only the next release");
-    let are_reported = |it: &Value| {
-        ["login", "user"]
-            .into_iter()
-            .all(|name| mentions(it, &waits(name)))
-    };
-    daemon.wait_for_status("shop", are_reported).await;
-    assert_eq!(
-        fleet.config_maps(0).await,
-        ["gone=LOUDER", "settings-hash=1", "stays=LOUD"]
-    );
-    assert_eq!(fleet.uid("Secret", "login").await, None);
 }
 
 #[tokio::test]

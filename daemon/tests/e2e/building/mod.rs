@@ -33,7 +33,7 @@ pub async fn encrypt(content: &str) -> (String, String) {
 }
 
 /// Makes `example.com/shout` a `sed` with this `program`.
-async fn install_function(folder: &Folder, program: &str) {
+pub async fn install_function(folder: &Folder, program: &str) {
     let script = folder.write("script", format!("#!/bin/sh\nsed '{program}'\n"));
     Run::program("install")
         .arg(script)

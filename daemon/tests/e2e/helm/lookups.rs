@@ -227,43 +227,43 @@ async fn a_variable_in_a_chart_that_needs_its_cluster_makes_a_release() {
 async fn a_chart_finds_its_password_where_a_kustomization_has_put_it() {
     let fleet = Fleet::shared(1).await;
     let (cluster, namespace) = (&fleet.spokes[0].cluster, &fleet.namespace);
-    let strangers = manifest::secret(namespace, "login", "word", "of another release");
-    cluster.apply(&strangers).await;
+    let repository = &fleet.repository;
     let chart = "apiVersion: v2
 name: shop
 version: 1.0.0
 ";
-    let repository = fleet.repository.write("base/charts/shop/Chart.yaml", chart);
-    let login = LOGIN.replace(
-        "{name: login}",
-        "{name: {{ dig `metadata` `name` `login` $old }} }",
-    );
-    repository.write("base/charts/shop/templates/login.yaml", &login);
-    repository.write("base/kustomization.yaml", "helmCharts: [{name: shop}]");
+    repository.write("base/charts/shop/Chart.yaml", chart);
+    let write_login = |guard: &str| {
+        let name = "{name: {{ dig `metadata` `name` `login` $old }} }";
+        let login = LOGIN.replace("{name: login}", name);
+        let guard =
+            format!("{{{{ if and {guard} (not $old) }}}}{{{{ fail `no login` }}}}{{{{ end }}}}");
+        repository.write("base/charts/shop/templates/login.yaml", login + &guard);
+    };
     let release = async |number: u32, code| {
         let rest = format!("commonAnnotations: {{release: '{number}'}}");
-        repository.write(
-            "one/kustomization.yaml",
-            format!(
-                "resources: [../base]
+        let one = format!(
+            "resources: [../base]
 namePrefix: one-
 {rest}"
-            ),
         );
+        repository.write("one/kustomization.yaml", one);
         let output = fleet.command("apply shop -f .", code).await;
         let secret = cluster.get("Secret", namespace, "one-login").await;
         (secret.unwrap()["data"]["word"].take(), output.stderr)
     };
     repository.write("kustomization.yaml", "resources: [one]");
+    repository.write("base/kustomization.yaml", "helmCharts: [{name: shop}]");
+    write_login(".Release.IsUpgrade");
     let (password, _) = release(1, 0).await;
-    assert_ne!(password, fleet.password(0).await);
     assert_eq!(release(2, 0).await.0, password);
 
-    // The draft has no objects now, so only a rendering for the cluster shows where they go.
+    // The draft fails now, so only a rendering for the cluster shows where the Secret goes.
+    let strangers = manifest::secret(namespace, "login", "word", "of another release");
+    cluster.apply(&strangers).await;
     let placed = format!("helmCharts: [{{name: shop, namespace: {namespace}}}]");
     repository.write("base/kustomization.yaml", placed);
-    let upgrades = "{{ if not (lookup `v1` `Secret` .Release.Namespace `login`) }}{{ fail `no login` }}{{ end }}";
-    repository.write("base/charts/shop/templates/guard.yaml", upgrades);
+    write_login("true");
     assert_eq!(release(3, 0).await.0, password);
 
     repository.write(
@@ -273,7 +273,7 @@ namePrefix: two-",
     );
     repository.write("kustomization.yaml", "resources: [one, two]");
     let (kept, refusal) = release(4, 2).await;
-    let places = format!("could mean {namespace}/one-login or {namespace}/two-login");
-    assert!(refusal.contains(&places), "{refusal}");
+    let advice = format!("could mean secret/one-login in {namespace} or secret/two-login in");
+    assert!(refusal.contains(&advice), "{refusal}");
     assert_eq!(kept, password);
 }

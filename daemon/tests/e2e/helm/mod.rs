@@ -41,7 +41,7 @@ fn hook(name: &str, events: &str) -> String {
 
 impl Fleet {
     /// Makes the repository a chart with these templates, and commits it.
-    fn commit_chart(&self, templates: &[&str]) -> String {
+    pub fn commit_chart(&self, templates: &[&str]) -> String {
         let manifest = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
         let repository = self.repository.write("Chart.yaml", manifest);
         repository.write(".helmignore", ".git");

@@ -5,6 +5,8 @@
 //! these files or `sources`. The folder `lookup` has the same for a chart that keeps a password, and
 //! `crds.json.gz` has that version's CRDs.
 
+mod rebuilds;
+
 use std::{
     fmt::Write as _,
     fs,

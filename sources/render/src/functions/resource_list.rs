@@ -1,5 +1,7 @@
 //! Documents to a function's `ResourceList` and back.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::results;
@@ -84,9 +86,10 @@ fn evaluate(
     let Some(NodeValue::Sequence(items)) = items.map(|items| items.content) else {
         return Err(refuse("printed no ResourceList with items".to_owned()));
     };
-    let mut documents = Vec::new();
+    let (mut documents, mut seen) = (Vec::new(), HashSet::new());
     for mut item in items {
-        let before = untag(&mut item).and_then(|id| input.get(id));
+        let id = untag(&mut item);
+        let (before, is_copy) = (id.and_then(|id| input.get(id)), !seen.insert(id));
         let classified =
             Classified::new(vec![item], &Origin::file(format!("the output of {image}")))?;
         if !classified.skipped.is_empty() {
@@ -94,6 +97,9 @@ fn evaluate(
         }
         documents.extend(classified.objects.into_iter().map(|mut document| {
             document.origin = before.map_or(origin, |before| &before.origin).clone();
+            if is_copy {
+                document.origin.set_lookup(None);
+            }
             if let Some(before) = before {
                 document.node.adopt_comments(&before.node);
             }

@@ -82,7 +82,7 @@ impl ApiServer {
         Ok(url)
     }
 
-    fn answer(&self, uri: &Uri) -> Response {
+    pub(super) fn answer(&self, uri: &Uri) -> Response {
         let segments = uri.path().split('/').skip(1);
         let segments: Vec<_> = segments
             .map(|segment| percent_decode_str(segment).decode_utf8_lossy())

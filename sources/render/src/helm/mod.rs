@@ -9,6 +9,8 @@ mod ciphertext;
 mod command;
 mod defaults;
 mod dependencies;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod helmignore;
 mod on_cluster;
 mod output;
@@ -120,7 +122,9 @@ pub(crate) fn template(
     };
     context.budget.spend(document::memory(&printed.documents))?;
     printed.drop_repeats(context, &id.namespace);
-    printed.trace(&lookups, &id.namespace);
+    if scan.looks_up {
+        printed.note_lookups(&id.namespace);
+    }
     literals.escape_in(&mut printed.documents);
     // Another cluster's rendering may take branches that this one has not.
     let may_branch = scan.looks_up || scan.reads_revision;

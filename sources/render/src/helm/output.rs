@@ -102,17 +102,17 @@ impl Printed {
         self.crd_files.contains(document.origin.file_name())
     }
 
-    /// Notes in its origin which of `lookups` is for an object. Those without a namespace are in `namespace`.
-    pub(super) fn trace(&mut self, lookups: &[Lookup], namespace: &str) {
-        let by_key = lookups.iter().filter_map(|it| {
-            let namespace = it.namespace.as_deref().unwrap_or(namespace);
-            Some(([it.group(), &it.kind, namespace, it.name.as_deref()?], it))
-        });
-        let by_key: HashMap<_, _> = by_key.collect();
+    /// Notes in its origin how to look each object up. Those without a namespace are in `namespace`.
+    pub(super) fn note_lookups(&mut self, namespace: &str) {
         for document in &mut self.documents {
-            if let Some(lookup) = by_key.get(&key(document, namespace)).copied() {
-                document.origin.set_lookup(lookup);
-            }
+            let [_, kind, namespace, name] = key(document, namespace).map(str::to_owned);
+            let lookup = Lookup {
+                api_version: document.text(&["apiVersion"]).to_owned(),
+                kind,
+                namespace: Some(namespace),
+                name: Some(name),
+            };
+            document.origin.set_lookup(Some(lookup));
         }
     }
 

@@ -1,0 +1,28 @@
+//! The fuzzer's way to what otherwise only Helm can feed.
+
+use std::collections::BTreeMap;
+
+use super::{ChartFolder, api_server::ApiServer, ciphertext::Ciphertexts, output};
+use crate::{Capabilities, Input, Lookup, Manifest, Result, TreePath, context::Context};
+
+/// The objects in what Helm has `printed` for the chart at the root of `input`.
+pub fn read_helm_output(input: &Input, printed: &str) -> Result<Vec<Manifest>> {
+    let context = Context::new(input.tree, input.spec, input.host);
+    let folder = ChartFolder {
+        files: context.source.clone(),
+        path: TreePath::default(),
+        is_packaged: false,
+    };
+    let mut printed = output::read(&context, printed, &folder, &Ciphertexts::default())?;
+    printed.defined_kinds();
+    printed.drop_repeats(&context, "default");
+    printed.note_lookups("default");
+    Manifest::from_documents(printed.documents, &context.budget)
+}
+
+/// The lookup that Helm makes by asking for `path`.
+pub fn lookup_at(path: &str) -> Option<Lookup> {
+    let server = ApiServer::new(&Capabilities::default(), BTreeMap::new());
+    server.answer(&path.parse().ok()?);
+    server.asked().pop()
+}
