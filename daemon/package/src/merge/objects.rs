@@ -152,7 +152,7 @@ impl Object<'_> {
     }
 }
 
-/// For the position of each of `these`, that of the one of `others` which alone has a clue in common with it.
+/// For the position of each of `these`, that of the one of `others` which has a clue in common with it.
 fn pair(
     these: &[(usize, &Object<'_>)],
     others: &[(usize, &Object<'_>)],
@@ -166,16 +166,49 @@ fn pair(
                 groups.entry((&it.group, &it.kind, clue(it))).or_default()[side].push((at, it));
             }
         }
-        for [these, others] in groups.into_values() {
-            if let ([(this, new)], [(that, old)]) = (&these[..], &others[..])
-                && (rank < SURE_CLUES || new.resembles(old))
-            {
-                pairs.insert(*this, *that);
+        for ((.., [file, ..]), mut group) in groups {
+            let is_sure = rank < SURE_CLUES;
+            if is_sure && group.iter().any(|it| it.len() > 1) {
+                pairs.extend(take_equals(&mut group));
+            }
+            let [these, others] = group.map(|mut side| {
+                side.sort_by_key(|(at, _)| *at);
+                side
+            });
+            let do_match = match (&these[..], &others[..]) {
+                ([(_, new)], [(_, old)]) => is_sure || new.resembles(old),
+                // A file may have one object several times, for different clusters.
+                _ => is_sure && !file.is_empty() && these.len() == others.len(),
+            };
+            if do_match {
+                pairs.extend(
+                    these
+                        .iter()
+                        .zip(others)
+                        .map(|(this, that)| (this.0, that.0)),
+                );
             } else {
                 left[0].extend(these);
                 left[1].extend(others);
             }
         }
     }
+    pairs
+}
+
+/// Takes out the objects that are the same on both sides, and gives their positions.
+fn take_equals([these, others]: &mut [Vec<(usize, &Object<'_>)>; 2]) -> Vec<(usize, usize)> {
+    let content = |it: &Object<'_>| it.node.to_json().to_string();
+    let mut by_content = HashMap::<_, Vec<_>>::new();
+    for (at, it) in others.drain(..).rev() {
+        by_content.entry(content(it)).or_default().push((at, it));
+    }
+    let mut pairs = Vec::new();
+    these.retain(|(at, it)| {
+        let equal = by_content.get_mut(&content(it)).and_then(Vec::pop);
+        pairs.extend(equal.map(|(other, _)| (*at, other)));
+        equal.is_none()
+    });
+    others.extend(by_content.into_values().flatten());
     pairs
 }

@@ -29,6 +29,15 @@ fn merged(versions: [&str; 3], keep: Option<Side>) -> Result<Files> {
 fn the_changes_and_the_comments_of_both_sides_are_kept() {
     for (what, versions, expected) in [
         (
+            "one object for each of several clusters",
+            [
+                "== a.yaml\n@Pod web\nfor: eu\nsize: 3\n---\n@Pod web\nfor: us\nsize: 1",
+                "== a.yaml\n@Pod web\nfor: eu\nsize: 1\n---\n@Pod web\nfor: us\nsize: 1",
+                "== a.yaml\n@Pod web\nfor: eu\nsize: 1\nnew: a\n---\n@Pod web\nfor: us\nsize: 2",
+            ],
+            "== a.yaml\n@Pod web\nfor: eu\nsize: 3\nnew: a\n---\n@Pod web\nfor: us\nsize: 2",
+        ),
+        (
             "neighbouring fields",
             [
                 "== a.yaml\n@Pod web\nsize: 3 # ours\nimage: one",
