@@ -10,7 +10,8 @@ use regex::Regex;
 
 /// The strings and comments of a query.
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`|#.*"#).expect("the pattern is valid")
+    Regex::new(r#"(?s)"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`|#[^\n]*"#)
+        .expect("the pattern is valid")
 });
 
 /// In a string a value is escaped, after `=~` and `!~` as a regular expression too. Outside of one it

@@ -45,8 +45,8 @@ fn check(input: &[u8]) {
         return;
     }
     let [filled, plain] = [value, "a"].map(|it| query(text, &Every(it)));
-    if let (Ok(filled), Ok(plain)) = (filled, plain) {
-        assert_eq!(structure(&filled), structure(&plain), "{filled}");
+    if let (Ok(filled), Some(plain)) = (filled, plain.ok().and_then(|it| structure(&it))) {
+        assert_eq!(structure(&filled), Some(plain), "{filled}");
     }
     let [filled, plain] = [value, "a"].map(|it| Url::parse(&address(text, &Every(it)).ok()?).ok());
     if let (Some(filled), Some(plain), true) =
@@ -57,20 +57,20 @@ fn check(input: &[u8]) {
     }
 }
 
-/// What Prometheus reads as neither a word nor the content of a string.
-fn structure(query: &str) -> String {
+/// What Prometheus reads as neither a word nor the content of a string, if each string ends.
+fn structure(query: &str) -> Option<String> {
     let (mut marks, mut chars) = (String::new(), query.chars());
     while let Some(mark) = chars.next() {
         if !mark.is_ascii_alphanumeric() && !"_.:".contains(mark) {
             marks.push(mark);
         }
         if matches!(mark, '"' | '\'' | '`') {
-            while let Some(inner) = chars.next().filter(|it| *it != mark) {
+            while let Some(inner) = Some(chars.next()?).filter(|it| *it != mark) {
                 if inner == '\\' && mark != '`' {
                     chars.next();
                 }
             }
         }
     }
-    marks
+    Some(marks)
 }
