@@ -67,6 +67,7 @@ merge-keys: tools
 bench: tools
 	$(CARGO) build --locked --release --bin lockstep --bin bench
 	@$(CARGO) run --locked --release --quiet --bin bench -- $(CASES)
+	$(if $(CASES),,$(MAKE) bench-kustomize)
 
 bench-kustomize: tools build
 	$(CARGO) bench --locked --package lockstep-render --bench kustomize -- $(abspath target/release/lockstep)
