@@ -30,7 +30,7 @@ pub enum Reason {
     ShadowDiffers,
     /// The other tool's objects in the source are those that were imported.
     Imported,
-    /// One of them was added, changed or removed since, which has no effect until the next import.
+    /// One of the other tool's objects was added, changed or removed since the import, which has no effect until the next one.
     ImportOutdated,
     /// The set is being deleted.
     Deleting,

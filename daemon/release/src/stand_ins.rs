@@ -14,9 +14,6 @@ pub(crate) fn members(
     applied: &AppliedManifests,
     is_steady: impl Fn(usize) -> bool,
 ) -> Option<Arc<[Object]>> {
-    if objects.are_from_function() {
-        return None;
-    }
     let applied = |member: &Object| applied.of(member.key(), &objects.namespace);
     // No repair creates these, such as a ConfigMap whose name now has another hash.
     let absent = objects
@@ -26,9 +23,10 @@ pub(crate) fn members(
     let absent: Vec<_> = absent.map(|it| it.key().name.as_str()).collect();
     let stand_in = |index, member: &Object| {
         let digest = applied(member).filter(|it| *it != member.digest())?;
-        // A chart may make one from the time, which two renderings do not show.
+        // A chart or a function may make one from the time, which two renderings do not show.
         let may_change_password = member.key().kind.as_pair() == ("", "Secret")
-            && objects.charts().iter().any(|it| it.has(member.origin()));
+            && (objects.are_from_function()
+                || objects.charts().iter().any(|it| it.has(member.origin())));
         let needs_absent = absent.iter().any(|name| member.text().contains(name));
         (!may_change_password && !needs_absent && is_steady(index))
             .then(|| member.standing_in_for(digest))

@@ -244,6 +244,7 @@ impl Run<'_> {
                     placed.object.version().clone_into(&mut entry.version);
                     (entry.digest, entry.unconfirmed) = (Some(placed.object.digest()), false);
                 } else if write.cause == Cause::Drift && placed.object.replaces().is_some() {
+                    placed.object.version().clone_into(&mut entry.version);
                     entry.digest = Some(placed.object.digest());
                 }
                 entry.unfinished = entry.expires && live.job_outcome().is_none();

@@ -106,6 +106,10 @@ pub(crate) fn plan_writes(placed: Vec<Placed>, applied: bool, facts: Facts<'_>) 
                 match (same, entry.ignored == placed.ignored) {
                     (true, true) if is_back => Some(Cause::Release),
                     (true, true) => drift_cause(&placed.key, entry, live, facts),
+                    // A stand-in is not written for that.
+                    (true, false) if applied && entry.digest != Some(placed.object.digest()) => {
+                        drift_cause(&placed.key, entry, live, facts)
+                    }
                     (false, _) if left_alone => None,
                     (false, _) if applied => {
                         changes.overlooks_differences = true;

@@ -33,6 +33,7 @@ pub(super) struct ChartRenderer<'a> {
     draft: &'a Arc<BuiltObjects>,
     state: ClusterState,
     placements: Placements,
+    hides_objects: bool,
     memory: Charge,
 }
 
@@ -53,6 +54,7 @@ impl<'a> ChartRenderer<'a> {
             draft,
             state: ClusterState::default(),
             placements,
+            hides_objects: false,
             memory: draft.charge(),
         }
     }
@@ -63,6 +65,11 @@ impl<'a> ChartRenderer<'a> {
 
     pub(super) fn placements(&self) -> &Placements {
         &self.placements
+    }
+
+    /// Whether a chart was told that an object is not there which is, and so drew its values anew.
+    pub(super) fn hides_objects(&self) -> bool {
+        self.hides_objects
     }
 
     /// Until then, every chart is being installed.
@@ -80,6 +87,30 @@ impl<'a> ChartRenderer<'a> {
 
     /// Each call draws random values anew.
     pub(super) async fn render(&mut self) -> Result<Arc<BuiltObjects>, BuildError> {
+        let objects = self.render_with_answers().await?;
+        // A chart may print an object only until it finds it. A kustomization could then no longer
+        // give its new name to those that use it.
+        let mut omitted = self.state.answers.clone();
+        omitted.retain(|lookup, answer| {
+            answer.is_some()
+                && self.placements.of(lookup).is_ok_and(|it| it != *lookup)
+                && !placements::has(&objects, lookup)
+        });
+        if omitted.is_empty() {
+            return Ok(objects);
+        }
+        let hidden = omitted.keys().map(|it| (it.clone(), None));
+        self.state.answers.extend(hidden);
+        let again = self.render_with_answers().await?;
+        if omitted.keys().any(|it| placements::has(&again, it)) {
+            self.hides_objects = true;
+            return Ok(again);
+        }
+        self.state.answers.extend(omitted);
+        Ok(objects)
+    }
+
+    async fn render_with_answers(&mut self) -> Result<Arc<BuiltObjects>, BuildError> {
         let draft = self.draft;
         if !draft.vary() {
             return Ok(draft.clone());

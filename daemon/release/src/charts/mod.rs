@@ -56,7 +56,7 @@ impl TargetRenderer {
         let mut objects = renderer.render().await?;
         let has_run_hooks = has_run_hooks(&self.record, &built.digest);
         let is_applied = self.record.has_applied(&built.digest);
-        if keeps_values || has_run_hooks || is_applied {
+        if keeps_values || renderer.hides_objects() || has_run_hooks || is_applied {
             let reproduction = Reproduction {
                 reader: &self.reader,
                 applied: &self.applied,

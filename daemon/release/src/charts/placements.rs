@@ -54,6 +54,13 @@ impl Placements {
     }
 }
 
+/// Whether a chart of `objects` has printed what `lookup` asks for.
+pub(super) fn has(objects: &BuiltObjects, lookup: &Lookup) -> bool {
+    let asked = key_of(lookup);
+    let mut printed = objects.placements.iter().map(|(it, _)| key_of(it));
+    printed.any(|it| it == asked || it.within(None) == asked)
+}
+
 /// The object that `lookup` asks for.
 pub(super) fn key_of(lookup: &Lookup) -> ObjectKey {
     let group = lookup.api_version.split_once('/').map_or("", |it| it.0);

@@ -53,7 +53,9 @@ impl Reproduction<'_> {
         if self.progress == Progress::Applied && lookups.all(is_reproduced) {
             // A checksum of a password is another for a first rendering than for all later ones.
             // The same twice over, from members that are as they were, is as good.
-            let is_steady = |index| first.members.get(index) == second.members.get(index);
+            let is_known = !first.are_from_function() || !Arc::ptr_eq(&first, &second);
+            let is_steady =
+                |index| is_known && first.members.get(index) == second.members.get(index);
             if let Some(members) = stand_ins::members(&kept, self.applied, is_steady) {
                 kept.members = members;
             }

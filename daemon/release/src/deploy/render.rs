@@ -35,7 +35,7 @@ impl Deployer {
 
     fn without_charts(&self, built: &Arc<BuiltRelease>) -> TargetRelease {
         let mut release = TargetRelease::as_built(built);
-        if self.target.record().has_applied(&built.digest) {
+        if self.target.record().has_applied(&built.digest) && !built.objects.are_from_function() {
             let applied = self.target.applied_manifests();
             if let Some(members) = stand_ins::members(&built.objects, &applied, |_| true) {
                 Arc::make_mut(&mut release.objects).members = members;

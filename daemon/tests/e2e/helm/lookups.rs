@@ -277,3 +277,32 @@ namePrefix: two-",
     assert!(refusal.contains(&advice), "{refusal}");
     assert_eq!(kept, password);
 }
+
+#[tokio::test]
+async fn a_renamed_secret_that_is_printed_only_while_it_is_missing_stays_in_use() {
+    let fleet = Fleet::shared(1).await;
+    let (cluster, namespace) = (&fleet.spokes[0].cluster, &fleet.namespace);
+    let chart = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
+    let repository = fleet.repository.write("charts/shop/Chart.yaml", chart);
+    let templates = format!(
+        "{{{{ if not (lookup `v1` `Secret` .Release.Namespace `login`) }}}}\n---\n{}\n{{{{ end }}}}\n---\n{}",
+        "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {word: x{{ randAlphaNum 16 }} }}",
+        "{apiVersion: v1, kind: ServiceAccount, metadata: {name: web}, imagePullSecrets: [{name: login}]}",
+    );
+    repository.write("charts/shop/templates/all.yaml", templates);
+    let mut passwords = Vec::new();
+    for release in [1, 2] {
+        let kustomization = json!({
+            "helmCharts": [{"name": "shop", "namespace": namespace}],
+            "namePrefix": "one-",
+            "commonAnnotations": {"release": release.to_string()},
+        });
+        repository.write("kustomization.yaml", kustomization.to_string());
+        fleet.command("apply shop -f .", 0).await;
+        let user = cluster.get("ServiceAccount", namespace, "one-web").await;
+        assert_eq!(user.unwrap()["imagePullSecrets"][0]["name"], "one-login");
+        let secret = cluster.get("Secret", namespace, "one-login").await;
+        passwords.push(secret.unwrap()["data"]["word"].take());
+    }
+    assert_eq!(passwords[0], passwords[1]);
+}
