@@ -917,7 +917,7 @@ spec:
                 default: Orphan
                 description: |-
                   What happens to the objects when the set is deleted, or a cluster leaves it.
-                  - Orphan: They stay, and lose the set's label.
+                  - Orphan: They stay, with no owner.
                   - Delete: They are deleted.
                 enum:
                 - Orphan
@@ -2940,7 +2940,7 @@ spec:
                 default: Orphan
                 description: |-
                   What happens to its sets when the generator is deleted.
-                  - Orphan: They stay, and lose the set's label.
+                  - Orphan: They stay, with no owner.
                   - Delete: They are deleted.
                 enum:
                 - Orphan

@@ -229,7 +229,7 @@ pub enum DriftMode {
 /// What happens to the members when a set is deleted or a cluster leaves it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
-    /// They stay, and lose the set's label.
+    /// They stay, with no owner.
     #[default]
     Orphan,
     /// They are deleted.
