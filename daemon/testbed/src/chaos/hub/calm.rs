@@ -228,7 +228,12 @@ impl Trial {
 
     /// Searches all that people can read for the secrets.
     async fn read_pages(&mut self) -> Result<(), Violation> {
-        let (leader, namespace) = (self.leader().await?, &self.stage.namespace);
+        let shop = format!("/sets/{}/shop", self.stage.namespace);
+        let leader = self.until("a leader that has listed the sets", async |trial, _| {
+            let leader = trial.replicas.leader().await?;
+            (trial.replicas.daemons[leader].get(&shop).await.0 == 200).then_some(leader)
+        });
+        let (leader, namespace) = (leader.await?, &self.stage.namespace);
         let mut pages = [
             "/",
             "/metrics",
@@ -238,7 +243,6 @@ impl Trial {
         ]
         .map(str::to_owned)
         .to_vec();
-        pages.push(format!("/sets/{namespace}/shop"));
         // A set need not be on every cluster, nor have a diff at all times.
         let required = pages.len();
         for set in ["shop", "site"] {

@@ -53,7 +53,12 @@ pub(super) fn add_writes(history: &mut History, requests: &Requests, stage: &Sta
                     release,
                 }));
             }
-            ("create" | "patch", "jobs") => looked[cluster] = None,
+            ("create" | "patch", "jobs") => {
+                looked[cluster] = None;
+                if request.code == Some(201) {
+                    history.created_jobs.push(deed);
+                }
+            }
             ("list", "pods") => looked[cluster] = Some(at),
             ("delete", "jobs") => history.deleted_jobs.push((deed, looked[cluster])),
             // A namespace takes its claims along.

@@ -72,6 +72,7 @@ pub(super) struct History {
     pub(super) arrivals: Vec<Arrival>,
     pub(super) verdicts: Vec<Verdict>,
     pub(super) runs: Vec<JobRun>,
+    pub(super) created_jobs: Vec<Deed>,
     /// Each with the daemon's last look at the pods since it wrote a Job, if it took one. A container
     /// that starts after that look cannot be known of.
     pub(super) deleted_jobs: Vec<(Deed, Option<Timestamp>)>,
@@ -149,9 +150,21 @@ impl History {
             self.runs.iter().any(|first| {
                 (first.cluster, &first.job, first.release) == (run.cluster, &run.job, run.release)
                     && first.started < run.started
-                    && self.lost(run.cluster, first.started, run.started).count() == 0
+                    && self
+                        .lost(run.cluster, self.creation(first), run.started)
+                        .count()
+                        == 0
             })
         })
+    }
+
+    /// A Job starts a moment after it was created, and an inventory can be lost between the two.
+    fn creation(&self, run: &JobRun) -> Timestamp {
+        let created = self
+            .created_jobs
+            .iter()
+            .rfind(|it| (it.cluster, &it.name) == (run.cluster, &run.job) && it.at < run.started);
+        created.map_or(run.started, |it| it.at)
     }
 
     fn cut_short(&self) -> impl Iterator<Item = &JobRun> {
