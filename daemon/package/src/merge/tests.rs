@@ -29,15 +29,6 @@ fn merged(versions: [&str; 3], keep: Option<Side>) -> Result<Files> {
 fn the_changes_and_the_comments_of_both_sides_are_kept() {
     for (what, versions, expected) in [
         (
-            "one object for each of several clusters",
-            [
-                "== a.yaml\n@Pod web\nfor: eu\nsize: 3\n---\n@Pod web\nfor: us\nsize: 1",
-                "== a.yaml\n@Pod web\nfor: eu\nsize: 1\n---\n@Pod web\nfor: us\nsize: 1",
-                "== a.yaml\n@Pod web\nfor: eu\nsize: 1\nnew: a\n---\n@Pod web\nfor: us\nsize: 2",
-            ],
-            "== a.yaml\n@Pod web\nfor: eu\nsize: 3\nnew: a\n---\n@Pod web\nfor: us\nsize: 2",
-        ),
-        (
             "neighbouring fields",
             [
                 "== a.yaml\n@Pod web\nsize: 3 # ours\nimage: one",
@@ -192,4 +183,14 @@ fn what_cannot_be_carried_over_is_never_lost_or_misplaced_in_silence() {
         let error = merged(versions, None).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn an_object_that_a_file_has_once_for_each_cluster_is_not_doubled() {
+    let pods = |eu, us| format!("== a.yaml\n@Pod web\nfor: eu\n{eu}\n---\n@Pod web\nfor: us\n{us}");
+    let ours = pods("size: 3", "size: 1");
+    let base = pods("size: 1", "size: 1");
+    let theirs = pods("size: 1\nnew: a", "size: 2");
+    let expected = files(&pods("size: 3\nnew: a", "size: 2"));
+    assert_eq!(merged([&ours, &base, &theirs], None).unwrap(), expected);
 }
