@@ -170,6 +170,7 @@ impl Daemon {
         match self.get(&format!("/api/v1/sets/{namespace}{set}")).await {
             (200, body) => Some(serde_json::from_str(&body).expect("the API answers with JSON")),
             (404, _) => None,
+            (503, body) if body.contains("reading its configuration") => None,
             (code, body) => panic!("asking for the set {set} gave {code}: {body}"),
         }
     }

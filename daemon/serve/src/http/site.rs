@@ -54,6 +54,8 @@ pub(super) enum Denial {
     /// It does not tell the two apart, or names could be tried out.
     #[error("there is no set {0}, or you may not see it")]
     NoSet(NamespacedName),
+    #[error("the daemon is reading its configuration; try again in a moment")]
+    Starting,
     #[error("{0}")]
     Forbidden(&'static str),
     #[error("{0}")]
@@ -68,7 +70,7 @@ impl Denial {
             Self::NoSet(_) => StatusCode::NOT_FOUND,
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::Failed(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            Self::Unanswered(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Starting | Self::Unanswered(_) => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 }
@@ -82,8 +84,14 @@ impl App {
     ) -> Result<Arc<SetView>, Denial> {
         match self.store.set(key) {
             Some(view) if self.site.rights.allow(viewer, Right::See(key)).await? => Ok(view),
+            _ if self.is_starting() => Err(Denial::Starting),
             _ => Err(Denial::NoSet(key.clone())),
         }
+    }
+
+    /// Whether it leads and has yet to learn which sets there are, as after a failover.
+    pub(super) fn is_starting(&self) -> bool {
+        self.metrics.is_leader() && !self.store.knows_fleet()
     }
 
     /// Why the newest configuration is refused, which may be about any namespace.

@@ -1,7 +1,7 @@
 //! The dashboard says only what is known, and hides no cause behind another.
 
 use lockstep_api::{ConditionType, Phase, Reason, UndatedCondition, WaveState, WaveView};
-use lockstep_testbed::{Browser, Cluster, Fault, condition, manifest};
+use lockstep_testbed::{Browser, Cluster, Fault, condition, http_get, manifest};
 use serde_json::{Value, json};
 
 use super::{
@@ -252,4 +252,24 @@ async fn a_tab_that_returns_from_the_background_is_marked_as_old_at_once() {
         document.dispatchEvent(new Event('visibilitychange')); \
         document.getElementById('connection').className";
     assert_eq!(browser.eval(returns).await, "bad");
+}
+
+#[tokio::test]
+async fn a_new_leader_does_not_say_that_a_set_is_not_there() {
+    let scene = Scene::empty(None).await;
+    let codes = async || {
+        let mut codes = Vec::new();
+        for route in [
+            "api/v1/sets",
+            "api/v1/sets/default/shop",
+            "sets/default/shop",
+        ] {
+            codes.push(http_get(&format!("{}/{route}", scene.url)).await.0);
+        }
+        codes
+    };
+    scene.store.clear();
+    assert_eq!(codes().await, [503; 3]);
+    scene.store.publish_loaded(Vec::new());
+    assert_eq!(codes().await, [200, 404, 404]);
 }

@@ -119,7 +119,7 @@ fn summary(sets: &[&Entry], clusters: &[Arc<ClusterView>]) -> String {
 
 fn nothing_yet(visit: &Visit, sees_all: bool) -> Markup {
     let (store, is_leader) = (&visit.app.store, visit.app.metrics.is_leader());
-    if !store.is_loaded() || (is_leader && !store.knows_fleet()) {
+    if !store.is_loaded() || visit.app.is_starting() {
         parts::empty(
             "Starting",
             &html! { p { "The daemon is reading its configuration." } },
