@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use lockstep_render::{
-    Input, Spec, Tree,
+    Tree,
     fuzzing::{lookup_at, read_helm_output},
 };
 
@@ -45,12 +45,8 @@ fn check(input: &[u8]) {
             "{lookup}"
         );
     }
-    let input = Input {
-        tree: &(Arc::new(tree_of(CHART)) as Arc<dyn Tree>),
-        spec: &Spec::default(),
-        host: &Sealed,
-    };
-    for manifest in read_helm_output(&input, printed).unwrap_or_default() {
+    let tree: Arc<dyn Tree> = Arc::new(tree_of(CHART));
+    for manifest in read_helm_output(&tree, &Sealed, printed).unwrap_or_default() {
         let lookup = manifest.origin().lookup().expect("each has one");
         assert_eq!(manifest.to_json()["kind"], lookup.kind);
     }

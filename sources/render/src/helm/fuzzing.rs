@@ -1,13 +1,20 @@
 //! The fuzzer's way to what otherwise only Helm can feed.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{ChartFolder, api_server::ApiServer, ciphertext::Ciphertexts, output};
-use crate::{Capabilities, Input, Lookup, Manifest, Result, TreePath, context::Context};
+use crate::{
+    BuildContext, Capabilities, Lookup, Manifest, Result, Spec, Tree, TreePath, context::Context,
+};
 
-/// The objects in what Helm has `printed` for the chart at the root of `input`.
-pub fn read_helm_output(input: &Input, printed: &str) -> Result<Vec<Manifest>> {
-    let context = Context::new(input.tree, input.spec, input.host);
+/// The objects in what Helm has `printed` for the chart at the root of `tree`.
+pub fn read_helm_output(
+    tree: &Arc<dyn Tree>,
+    host: &dyn BuildContext,
+    printed: &str,
+) -> Result<Vec<Manifest>> {
+    let spec = Spec::default();
+    let context = Context::new(tree, &spec, host);
     let folder = ChartFolder {
         files: context.source.clone(),
         path: TreePath::default(),
