@@ -2,12 +2,11 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use lockstep_fetch::Snapshot;
+use lockstep_fetch::{Snapshot, WorkingCopy};
 use serde_json::{Value, json};
 
 /// The folder that `--root` names.
@@ -23,22 +22,12 @@ pub struct Checkout {
 impl Checkout {
     /// The folder at the absolute `path`, whose files are `snapshot`.
     pub fn new(path: &Path, snapshot: Arc<Snapshot>) -> Self {
-        let read = |name| fs::read_to_string(path.join(".git").join(name)).unwrap_or_default();
-        let (config, head) = (read("config"), read("HEAD"));
-        let remotes = config
-            .split('[')
-            .filter(|section| section.starts_with("remote "));
-        let urls = remotes
-            .flat_map(str::lines)
-            .filter_map(|line| line.trim().strip_prefix("url = "));
+        let WorkingCopy { remotes, branch } = WorkingCopy::at(path).unwrap_or_default();
         Self {
             snapshot,
             path: path.to_owned(),
-            remotes: urls.map(without_login).collect(),
-            branch: head
-                .trim()
-                .strip_prefix("ref: refs/heads/")
-                .map(str::to_owned),
+            remotes: remotes.iter().map(|url| without_login(url)).collect(),
+            branch,
         }
     }
 

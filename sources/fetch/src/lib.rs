@@ -39,6 +39,7 @@ pub use crate::{
     call::{Answer, Call},
     error::{Error, Reason, Result},
     fetcher::Fetcher,
+    git::WorkingCopy,
     oci::PushRequest,
     options::{Limits, Options},
     poll::{PollStats, SourceState, Subscription},

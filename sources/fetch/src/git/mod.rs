@@ -14,10 +14,12 @@ mod store;
 mod submodule;
 mod transport;
 mod verify;
+mod working_copy;
 
 use gix::ObjectId;
 
 pub(crate) use self::origin::Origin;
+pub use self::working_copy::WorkingCopy;
 use self::{origin::OpenOrigin, resolve::ResolvedRef};
 use crate::{
     GitRef, Result, Snapshot, Source, Tree,

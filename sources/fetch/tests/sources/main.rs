@@ -20,3 +20,4 @@ mod oci_signatures;
 mod polling;
 mod self_signed;
 mod versions;
+mod working_copy;
