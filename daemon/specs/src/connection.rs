@@ -9,7 +9,9 @@ use std::{
 use kube::config::{InClusterError, Kubeconfig};
 use lockstep_api::{Access, KeyRef, LookupError, Reason, TargetCluster};
 use lockstep_identity::Identities;
-use lockstep_transport::{ClientEnvironment, Endpoint, InvalidKubeconfig, client_config};
+use lockstep_transport::{
+    ClientEnvironment, Endpoint, InvalidKubeconfig, check_user, client_config,
+};
 
 use crate::{
     KubeconfigText, OwnCluster, RuleViolation, Rules, Specs, argo_cluster,
@@ -144,7 +146,8 @@ fn in_secret(specs: &Specs, namespace: &str, at: &KeyRef) -> Result<KubeconfigTe
 }
 
 impl Connection {
-    /// Checks that the kubeconfig, if there is one, is well-formed and that its context is clear.
+    /// Checks that the kubeconfig, if there is one, is well-formed, that its context is clear,
+    /// and that a daemon can sign in as its user.
     pub fn check(&self) -> Result<(), ConnectionError> {
         let ConnectionMethod::Kubeconfig {
             text,
@@ -155,7 +158,10 @@ impl Connection {
         else {
             return Ok(());
         };
-        choose_context(&parse(text)?, context.as_deref(), folder.is_some()).map(drop)
+        let kubeconfig = parse(text)?;
+        let context = choose_context(&kubeconfig, context.as_deref(), folder.is_some())?;
+        let environment = ClientEnvironment::unattended();
+        check_user(&kubeconfig, context.as_deref(), &environment).map_err(ConnectionError::Unusable)
     }
 
     /// What a client is made from. Reads the files that the kubeconfig names, and sends nothing.
@@ -266,6 +272,7 @@ fn parse(text: &KubeconfigText) -> Result<Kubeconfig, ConnectionError> {
 
 #[cfg(test)]
 mod tests {
+    use lockstep_model::causes;
     use lockstep_testbed::{Folder, Run};
 
     use super::*;
@@ -299,6 +306,28 @@ current-context: eu
                 .port_u16()
                 .unwrap()
         })
+    }
+
+    #[test]
+    fn the_check_finds_a_user_that_a_daemon_cannot_sign_in_as() {
+        for (user, expected) in [
+            ("auth-provider: {name: gcp}", "auth-provider gcp is not"),
+            (
+                "exec: {command: login, interactiveMode: Always}",
+                "no terminal",
+            ),
+        ] {
+            let text = TWO_CLUSTERS.replace("{cluster: eu}", "{cluster: eu, user: ada}")
+                + &format!("users: [{{name: ada, user: {{{user}}}}}]");
+            let connection = Connection(ConnectionMethod::Kubeconfig {
+                text: text.as_str().into(),
+                context: None,
+                folder: None,
+                rules: Arc::default(),
+            });
+            let message = causes::chain(&connection.check().unwrap_err());
+            assert!(message.contains(expected), "{message}");
+        }
     }
 
     #[test]

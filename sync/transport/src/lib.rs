@@ -15,6 +15,6 @@ mod transport;
 
 pub use endpoint::{Endpoint, Login, LoginSource};
 pub use error::TransportError;
-pub use kubeconfig::{ClientEnvironment, InvalidKubeconfig, client_config};
+pub use kubeconfig::{ClientEnvironment, InvalidKubeconfig, check_user, client_config};
 pub use permit::{Moment, WriteLease, WritePermit};
 pub use transport::{Answer, Lane, Transport, kube_client};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use http::HeaderValue;
 use jiff::Timestamp;
-use kube::config::{AuthInfo, AuthProviderConfig};
+use kube::config::AuthInfo;
 use secrecy::{ExposeSecret as _, SecretString};
 use tokio::fs;
 use tower::BoxError;
@@ -95,7 +95,8 @@ async fn authorization(
             .map_or("", SecretString::expose_secret);
         sensitive("Basic", &STANDARD.encode(format!("{name}:{password}")))
     } else if let Some(provider) = &user.auth_provider {
-        bearer(id_token(provider)?)
+        let token = provider.config.get("id-token");
+        bearer(token.ok_or("its auth-provider oidc has no id-token")?)
     } else {
         return Ok(None);
     };
@@ -109,17 +110,6 @@ async fn read_token(path: &str) -> Result<HeaderValue, BoxError> {
         }
         Ok(token) => bearer(&token),
         Err(error) => Err(format!("read its tokenFile {path}: {error}").into()),
-    }
-}
-
-/// kubectl has dropped every provider but `oidc`.
-fn id_token(provider: &AuthProviderConfig) -> Result<&str, String> {
-    match (provider.name.as_str(), provider.config.get("id-token")) {
-        ("oidc", Some(token)) => Ok(token),
-        ("oidc", None) => Err("its auth-provider oidc has no id-token".to_owned()),
-        (name, _) => Err(format!(
-            "its auth-provider {name} is not supported; use an exec plugin"
-        )),
     }
 }
 

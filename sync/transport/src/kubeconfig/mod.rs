@@ -13,7 +13,7 @@ use http::Uri;
 use kube::{
     Config,
     config::{
-        AuthInfo, Cluster, ExecAuthCluster, ExecConfig, ExecInteractiveMode, Kubeconfig,
+        AuthInfo, Cluster, Context, ExecAuthCluster, ExecConfig, ExecInteractiveMode, Kubeconfig,
         KubeconfigError,
     },
 };
@@ -90,6 +90,18 @@ pub enum InvalidKubeconfig {
     /// The credential plugin cannot work without a person.
     #[error("its credential plugin has interactiveMode: Always, and there is no terminal")]
     NeedsTerminal,
+    /// The user has an auth provider that kubectl has dropped too.
+    #[error("its auth-provider {0} is not supported; use an exec plugin")]
+    AuthProvider(String),
+}
+
+/// Fails where [`client_config`] would for the user of `context`, and reads no file.
+pub fn check_user(
+    kubeconfig: &Kubeconfig,
+    context: Option<&str>,
+    environment: &ClientEnvironment,
+) -> Result<(), InvalidKubeconfig> {
+    user_of(kubeconfig, context_of(kubeconfig, context)?, environment).map(drop)
 }
 
 /// The address and credentials of `context`, or of the current one. Paths in `kubeconfig` must have
@@ -99,14 +111,7 @@ pub fn client_config(
     context: Option<&str>,
     environment: &ClientEnvironment,
 ) -> Result<Config, InvalidKubeconfig> {
-    let name = context
-        .or(kubeconfig.current_context.as_deref())
-        .filter(|name| !name.is_empty())
-        .ok_or(InvalidKubeconfig::NoCurrentContext)?;
-    let context = kubeconfig.contexts.iter().find(|it| it.name == name);
-    let context = context
-        .and_then(|it| it.context.as_ref())
-        .ok_or_else(|| InvalidKubeconfig::NoContext(name.to_owned()))?;
+    let context = context_of(kubeconfig, context)?;
     let cluster = kubeconfig
         .clusters
         .iter()
@@ -114,9 +119,7 @@ pub fn client_config(
     let cluster = cluster
         .and_then(|it| it.cluster.clone())
         .ok_or_else(|| InvalidKubeconfig::NoCluster(context.cluster.clone()))?;
-    let mut users = kubeconfig.auth_infos.iter();
-    let user = users.find(|it| Some(&it.name) == context.user.as_ref());
-    let mut user = tidy_user(user.and_then(|it| it.auth_info.clone()).unwrap_or_default());
+    let mut user = user_of(kubeconfig, context, environment)?;
 
     // This form has the authority loaded, whether from its file or from its data.
     let cluster = ExecAuthCluster::try_from(&tidy_cluster(cluster))
@@ -129,7 +132,6 @@ pub fn client_config(
         .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
         .ok_or(InvalidKubeconfig::Server)?;
     if let Some(plugin) = &mut user.exec {
-        plugin.interactive_mode = Some(interactive_mode(plugin, environment)?);
         plugin.cluster = plugin.provide_cluster_info.then(|| cluster.clone());
     }
 
@@ -151,6 +153,37 @@ pub fn client_config(
         config.default_namespace = namespace;
     }
     Ok(config)
+}
+
+fn context_of<'a>(
+    kubeconfig: &'a Kubeconfig,
+    name: Option<&str>,
+) -> Result<&'a Context, InvalidKubeconfig> {
+    let name = name
+        .or(kubeconfig.current_context.as_deref())
+        .filter(|name| !name.is_empty())
+        .ok_or(InvalidKubeconfig::NoCurrentContext)?;
+    let context = kubeconfig.contexts.iter().find(|it| it.name == name);
+    context
+        .and_then(|it| it.context.as_ref())
+        .ok_or_else(|| InvalidKubeconfig::NoContext(name.to_owned()))
+}
+
+fn user_of(
+    kubeconfig: &Kubeconfig,
+    context: &Context,
+    environment: &ClientEnvironment,
+) -> Result<AuthInfo, InvalidKubeconfig> {
+    let mut users = kubeconfig.auth_infos.iter();
+    let user = users.find(|it| Some(&it.name) == context.user.as_ref());
+    let mut user = tidy_user(user.and_then(|it| it.auth_info.clone()).unwrap_or_default());
+    if let Some(provider) = user.auth_provider.as_ref().filter(|it| it.name != "oidc") {
+        return Err(InvalidKubeconfig::AuthProvider(provider.name.clone()));
+    }
+    if let Some(plugin) = &mut user.exec {
+        plugin.interactive_mode = Some(interactive_mode(plugin, environment)?);
+    }
+    Ok(user)
 }
 
 /// Settles `IfAvailable`, so that whoever runs the plugin need not look for a terminal.
