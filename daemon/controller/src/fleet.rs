@@ -16,7 +16,7 @@ use lockstep_specs::Specs;
 use lockstep_status::StatusStore;
 use lockstep_sync::WritePermit;
 use tokio::sync::{Notify, watch};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     assignment::Assignment, cluster::ClusterTask, inspect::Inspector, set::SetTask,
@@ -102,12 +102,16 @@ impl Tasks {
             self.data = Arc::new(specs.data.clone());
         }
         self.update_clusters(specs).await;
-        self.update_sets(specs).await;
+        let starting = TaskTracker::new();
+        self.update_sets(specs, &starting).await;
         // Only now, so that the listing can answer the new sets' targets too.
         for cluster in self.clusters.values_mut() {
             cluster.list_inventories(&self.controller.key, &self.listed);
         }
         self.publish_refusals(specs);
+        // Until then, the views would say that a set is not there.
+        starting.close();
+        starting.wait().await;
         self.controller
             .status
             .publish_loaded(specs.problems.clone());
@@ -139,7 +143,7 @@ impl Tasks {
         }
     }
 
-    async fn update_sets(&mut self, specs: &Specs) {
+    async fn update_sets(&mut self, specs: &Specs, starting: &TaskTracker) {
         let gone = self
             .sets
             .extract_if(.., |key, _| !specs.sets.contains_key(key));
@@ -181,6 +185,7 @@ impl Tasks {
                     self.targets.clone(),
                     status.clone(),
                     trigger_files.clone(),
+                    starting.token(),
                 );
                 self.sets.insert(key.clone(), task);
             }

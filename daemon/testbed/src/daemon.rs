@@ -171,6 +171,7 @@ impl Daemon {
             (200, body) => Some(serde_json::from_str(&body).expect("the API answers with JSON")),
             (404, _) => None,
             (503, body) if body.contains("reading its configuration") => None,
+            (503, body) if body.contains("is a standby") => None,
             (code, body) => panic!("asking for the set {set} gave {code}: {body}"),
         }
     }

@@ -1,7 +1,10 @@
 //! The daemon's own life: probes, and reloading its configuration.
 
+use std::time::Duration;
+
 use lockstep_testbed::eventually;
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use crate::harness::Fleet;
 
@@ -20,6 +23,29 @@ async fn a_ready_target_shows_in_probes_and_metrics() {
     let ready =
         r#"lockstep_target_ready{set_namespace="default",set="shop",target_cluster="spoke-0"} 1"#;
     assert!(metrics.contains(ready), "{metrics}");
+}
+
+#[tokio::test]
+async fn a_daemon_that_is_ready_lists_every_set() {
+    const SETS: usize = 300;
+    let fleet = Fleet::shared(0).await;
+    for index in 0..SETS {
+        fleet.write_set(&format!("shop-{index}"), &json!({}));
+    }
+    let daemon = fleet.start().await;
+
+    // Without a pause between the tries, as the first answer is the one that could lack a set.
+    let first_list = async {
+        loop {
+            if let (200, list) = daemon.get("/api/v1/sets").await {
+                break list;
+            }
+        }
+    };
+    let list = timeout(Duration::from_mins(1), first_list).await.unwrap();
+
+    let list: Value = serde_json::from_str(&list).unwrap();
+    assert_eq!(list["items"].as_array().unwrap().len(), SETS);
 }
 
 #[tokio::test]

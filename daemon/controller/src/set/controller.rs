@@ -26,6 +26,7 @@ use tokio::{
     sync::{Notify, mpsc, watch},
     time::Instant,
 };
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{
     dependencies::Dependencies,
@@ -131,30 +132,36 @@ impl SetController {
         mut self,
         mut assignments: watch::Receiver<Assignment>,
         mut questions: mpsc::Receiver<Question>,
+        starting: TaskTrackerToken,
     ) {
-        let (mut next, mut clock) = (Some(Event::Deadline), ClockWatch::default());
-        while let Some(event) = next {
-            let now = Timestamp::now();
-            let has_jumped = clock.has_jumped(now);
-            if has_jumped {
-                self.targets
-                    .values_mut()
-                    .for_each(|it| it.restart_soak(now));
-                self.read_inventories();
-            }
-            let resumes = has_ended_pause(&self.assignment.set, now);
-            if resumes {
-                self.assign(self.assignment.clone(), now);
-            }
-            let has_news = self.observe(now);
-            if self.fold(event, now) || has_news || resumes || has_jumped {
-                self.decide(now);
-            }
-            self.answer_catch_up(now);
-            self.publish(now);
-            next = self.next_event(&mut assignments, &mut questions).await;
+        let mut clock = ClockWatch::default();
+        self.handle(Event::Deadline, &mut clock);
+        drop(starting);
+        while let Some(event) = self.next_event(&mut assignments, &mut questions).await {
+            self.handle(event, &mut clock);
         }
         join_all(self.targets.into_values().map(TargetHandle::finished)).await;
+    }
+
+    fn handle(&mut self, event: Event, clock: &mut ClockWatch) {
+        let now = Timestamp::now();
+        let has_jumped = clock.has_jumped(now);
+        if has_jumped {
+            self.targets
+                .values_mut()
+                .for_each(|it| it.restart_soak(now));
+            self.read_inventories();
+        }
+        let resumes = has_ended_pause(&self.assignment.set, now);
+        if resumes {
+            self.assign(self.assignment.clone(), now);
+        }
+        let has_news = self.observe(now);
+        if self.fold(event, now) || has_news || resumes || has_jumped {
+            self.decide(now);
+        }
+        self.answer_catch_up(now);
+        self.publish(now);
     }
 
     /// There is none after the shutdown.

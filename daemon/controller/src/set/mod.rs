@@ -18,7 +18,7 @@ use std::sync::Arc;
 use lockstep_fetch::Fetcher;
 use lockstep_status::StatusStore;
 use tokio::sync::{mpsc, watch};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, task_tracker::TaskTrackerToken};
 
 use self::controller::SetController;
 use crate::{
@@ -36,12 +36,14 @@ pub(crate) struct SetTask {
 }
 
 impl SetTask {
+    /// `starting` is dropped once the set has published its first view.
     pub(crate) fn spawn(
         assignment: Assignment,
         fetcher: Fetcher,
         targets: Arc<TargetSpawner>,
         status: StatusStore,
         trigger_files: Option<TriggerFiles>,
+        starting: TaskTrackerToken,
     ) -> Self {
         // Made here and not in the task, so that all sets have made their claims on the clusters
         // before the fleet goes on.
@@ -49,7 +51,8 @@ impl SetTask {
             SetController::new(assignment.clone(), fetcher, targets, status, trigger_files);
         let (assignment, assignments) = watch::channel(assignment);
         let (questions, asked) = mpsc::channel(WAITING_QUESTIONS);
-        let task = AbortOnDropHandle::new(tokio::spawn(controller.run(assignments, asked)));
+        let run = controller.run(assignments, asked, starting);
+        let task = AbortOnDropHandle::new(tokio::spawn(run));
         Self {
             assignment,
             questions,

@@ -56,6 +56,8 @@ pub(super) enum Denial {
     NoSet(NamespacedName),
     #[error("the daemon is reading its configuration; try again in a moment")]
     Starting,
+    #[error("this replica is a standby; only the leader knows the sets")]
+    Standby,
     #[error("{0}")]
     Forbidden(&'static str),
     #[error("{0}")]
@@ -70,7 +72,7 @@ impl Denial {
             Self::NoSet(_) => StatusCode::NOT_FOUND,
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::Failed(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            Self::Starting | Self::Unanswered(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Starting | Self::Standby | Self::Unanswered(_) => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 }
@@ -84,14 +86,19 @@ impl App {
     ) -> Result<Arc<SetView>, Denial> {
         match self.store.set(key) {
             Some(view) if self.site.rights.allow(viewer, Right::See(key)).await? => Ok(view),
-            _ if self.is_starting() => Err(Denial::Starting),
-            _ => Err(Denial::NoSet(key.clone())),
+            _ => self.require_fleet().and(Err(Denial::NoSet(key.clone()))),
         }
     }
 
-    /// Whether it leads and has yet to learn which sets there are, as after a failover.
-    pub(super) fn is_starting(&self) -> bool {
-        self.metrics.is_leader() && !self.store.knows_fleet()
+    /// Fails unless it knows which sets there are. Its views would say that there are none.
+    pub(super) fn require_fleet(&self) -> Result<(), Denial> {
+        if self.store.knows_fleet() {
+            Ok(())
+        } else if self.store.is_loaded() && !self.metrics.is_leader() {
+            Err(Denial::Standby)
+        } else {
+            Err(Denial::Starting)
+        }
     }
 
     /// Why the newest configuration is refused, which may be about any namespace.

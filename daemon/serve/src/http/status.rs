@@ -40,10 +40,7 @@ async fn require_bearer(State(app): State<App>, mut request: Request, next: Next
     let Some(viewer) = app.site.guard.bearer(request.headers()).await? else {
         return Ok(unauthorized());
     };
-    // An empty list would say that there is nothing.
-    if app.is_starting() {
-        return Err(Denial::Starting);
-    }
+    app.require_fleet()?;
     request.extensions_mut().insert(viewer);
     Ok(next.run(request).await)
 }

@@ -256,17 +256,7 @@ async fn a_token_that_the_hub_cannot_check_is_not_called_wrong() {
     let account = hub.cluster.service_account("default", "ci").await;
     let code = async |token, path| get_as(&daemon, token, path).await.0;
     let has_started = async || code("sesame", "/api/v1/sets").await == 200;
-    let leads = async || {
-        daemon
-            .get("/metrics")
-            .await
-            .1
-            .contains("\nlockstep_leader 1")
-    };
-    eventually("the daemon to lead", async || {
-        leads().await && has_started().await
-    })
-    .await;
+    eventually("the daemon to lead", has_started).await;
     assert_eq!(code(account.token(), "/api/v1/sets").await, 200);
     assert_eq!(code("wrong", "/api/v1/sets").await, 401);
 

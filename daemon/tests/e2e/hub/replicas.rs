@@ -44,10 +44,11 @@ async fn a_leader_stops_when_it_loses_the_lease_or_the_hub_and_leads_again_later
     let revision = fleet.write_config_map("web", "2").commit("Change web");
     stands_by(&hub).await;
     assert_eq!(fleet.config_maps(0).await, ["web=1"]);
-    assert_eq!(
-        (daemon.set("shop").await, daemon.get("/readyz").await.0),
-        (None, 200)
-    );
+    assert_eq!(daemon.get("/readyz").await.0, 200);
+    for route in ["/api/v1/sets", "/api/v1/sets/default/shop"] {
+        let (code, answer) = daemon.get(route).await;
+        assert!(code == 503 && answer.contains("is a standby"), "{answer}");
+    }
 
     hand_lease_to(&hub, Value::Null).await;
     hub.ready("shop", &revision, 1).await;

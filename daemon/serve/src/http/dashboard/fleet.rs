@@ -17,7 +17,7 @@ use super::{
     query::{PageQuery, Parsed},
     visit::Visit,
 };
-use crate::http::{blocking, rights::Right};
+use crate::http::{blocking, rights::Right, site::Denial};
 
 pub(super) async fn page(
     visit: Visit,
@@ -118,13 +118,13 @@ fn summary(sets: &[&Entry], clusters: &[Arc<ClusterView>]) -> String {
 }
 
 fn nothing_yet(visit: &Visit, sees_all: bool) -> Markup {
-    let (store, is_leader) = (&visit.app.store, visit.app.metrics.is_leader());
-    if !store.is_loaded() || visit.app.is_starting() {
+    let denial = visit.app.require_fleet().err();
+    if matches!(denial, Some(Denial::Starting)) {
         parts::empty(
             "Starting",
             &html! { p { "The daemon is reading its configuration." } },
         )
-    } else if !is_leader {
+    } else if denial.is_some() {
         let advice = html! { p { "Only the leader knows the fleet. Open the dashboard through the Service." } };
         parts::empty("This replica is a standby", &advice)
     } else if !sees_all {
