@@ -1,6 +1,7 @@
 //! What a directory holds, from its metadata alone.
 
 use std::{
+    ffi::OsStr,
     fs::{self, File, Metadata},
     io,
     os::unix::fs::MetadataExt,
@@ -78,8 +79,9 @@ impl Scan {
         for entry in fs::read_dir(&on_disk)? {
             let entry = entry?;
             let metadata = entry.metadata()?;
-            if !is_left_out(&entry.path(), &metadata) {
-                children.push((folder.join(entry.file_name()), metadata));
+            let name = entry.file_name();
+            if !is_left_out(&on_disk, &name, &metadata) {
+                children.push((name, metadata));
             }
         }
         if children.is_empty() && is_missing_submodule(&on_disk) {
@@ -93,7 +95,8 @@ impl Scan {
         }
         children.sort_by(|(a, _), (b, _)| a.cmp(b));
         let mut folders = Vec::new();
-        for (path, metadata) in children {
+        for (name, metadata) in children {
+            let path = folder.join(name);
             let found = if metadata.is_dir() {
                 folders.push(path.clone());
                 Scanned::Folder
@@ -158,10 +161,10 @@ impl Scan {
 }
 
 /// What tools keep in a working copy. It can dwarf the manifests, and is in no commit.
-fn is_left_out(path: &Path, metadata: &Metadata) -> bool {
-    path.ends_with(".git")
+fn is_left_out(folder: &Path, name: &OsStr, metadata: &Metadata) -> bool {
+    name == ".git"
         || metadata.is_dir()
-            && (path.ends_with("node_modules") || path.join("CACHEDIR.TAG").exists())
+            && (name == "node_modules" || folder.join(name).join("CACHEDIR.TAG").exists())
 }
 
 /// Whether an empty folder is one that git left for a submodule that is not checked out.
@@ -185,13 +188,12 @@ fn changed_at(metadata: &Metadata) -> Duration {
 }
 
 fn content_key(metadata: &Metadata) -> ContentKey {
-    let identity = (
-        metadata.dev(),
-        metadata.ino(),
-        metadata.len(),
-        metadata.mtime(),
-        changed_at(metadata),
-    );
-    let hash = Sha256::digest(format!("{identity:?}"));
+    let hash = Sha256::new()
+        .chain_update(metadata.dev().to_le_bytes())
+        .chain_update(metadata.ino().to_le_bytes())
+        .chain_update(metadata.len().to_le_bytes())
+        .chain_update(metadata.mtime().to_le_bytes())
+        .chain_update(changed_at(metadata).as_nanos().to_le_bytes())
+        .finalize();
     std::array::from_fn(|index| hash[index])
 }
