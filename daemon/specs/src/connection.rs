@@ -312,6 +312,7 @@ current-context: eu
     fn the_check_finds_a_user_that_a_daemon_cannot_sign_in_as() {
         for (user, expected) in [
             ("auth-provider: {name: gcp}", "auth-provider gcp is not"),
+            ("auth-provider: {name: oidc}", "has no id-token"),
             (
                 "exec: {command: login, interactiveMode: Always}",
                 "no terminal",

@@ -32,6 +32,19 @@ async fn a_token_file_goes_before_a_stale_token() {
 }
 
 #[tokio::test]
+async fn an_auth_provider_gives_its_id_token_unless_there_is_a_token() {
+    let mut login = Login::shared().await;
+    let token = login.admin.token().to_owned();
+    for user in [
+        json!({"auth-provider": {"name": "oidc", "config": {"id-token": token}}}),
+        json!({"auth-provider": {"name": "gcp"}, "token": token}),
+    ] {
+        *login.user() = user;
+        login.connect().inventories().await.unwrap();
+    }
+}
+
+#[tokio::test]
 async fn a_token_file_is_read_again_when_its_token_is_refused() {
     let mut login = Login::shared().await;
     login.folder.write("token", "revoked");

@@ -94,9 +94,6 @@ async fn authorization(
             .as_ref()
             .map_or("", SecretString::expose_secret);
         sensitive("Basic", &STANDARD.encode(format!("{name}:{password}")))
-    } else if let Some(provider) = &user.auth_provider {
-        let token = provider.config.get("id-token");
-        bearer(token.ok_or("its auth-provider oidc has no id-token")?)
     } else {
         return Ok(None);
     };

@@ -13,8 +13,8 @@ use http::Uri;
 use kube::{
     Config,
     config::{
-        AuthInfo, Cluster, Context, ExecAuthCluster, ExecConfig, ExecInteractiveMode, Kubeconfig,
-        KubeconfigError,
+        AuthInfo, AuthProviderConfig, Cluster, Context, ExecAuthCluster, ExecConfig,
+        ExecInteractiveMode, Kubeconfig, KubeconfigError,
     },
 };
 use rustls::pki_types::{CertificateDer, pem::PemObject as _};
@@ -93,6 +93,9 @@ pub enum InvalidKubeconfig {
     /// The user has an auth provider that kubectl has dropped too.
     #[error("its auth-provider {0} is not supported; use an exec plugin")]
     AuthProvider(String),
+    /// The user has never signed in.
+    #[error("its auth-provider oidc has no id-token")]
+    NoIdToken,
 }
 
 /// Fails where [`client_config`] would for the user of `context`, and reads no file.
@@ -177,13 +180,26 @@ fn user_of(
     let mut users = kubeconfig.auth_infos.iter();
     let user = users.find(|it| Some(&it.name) == context.user.as_ref());
     let mut user = tidy_user(user.and_then(|it| it.auth_info.clone()).unwrap_or_default());
-    if let Some(provider) = user.auth_provider.as_ref().filter(|it| it.name != "oidc") {
-        return Err(InvalidKubeconfig::AuthProvider(provider.name.clone()));
+    if let Some(provider) = user.auth_provider.take()
+        && user.token.is_none()
+        && user.token_file.is_none()
+        && user.username.is_none()
+    {
+        user.token = Some(id_token(provider)?.into());
     }
     if let Some(plugin) = &mut user.exec {
         plugin.interactive_mode = Some(interactive_mode(plugin, environment)?);
     }
     Ok(user)
+}
+
+/// kubectl has dropped every provider but `oidc`.
+fn id_token(mut provider: AuthProviderConfig) -> Result<String, InvalidKubeconfig> {
+    if provider.name != "oidc" {
+        return Err(InvalidKubeconfig::AuthProvider(provider.name));
+    }
+    let token = provider.config.remove("id-token");
+    token.ok_or(InvalidKubeconfig::NoIdToken)
 }
 
 /// Settles `IfAvailable`, so that whoever runs the plugin need not look for a terminal.
