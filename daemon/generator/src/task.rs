@@ -66,6 +66,9 @@ impl Task {
     }
 
     pub(crate) async fn run(mut self, mut specs: watch::Receiver<Arc<Specs>>) {
+        // A pass can wait long for a forge, and until then the generator would seem not to exist.
+        let sets = plan::owned_by(&self.key, &specs.borrow()).len();
+        self.publish(0, Ok(Outcome::Waiting("it is starting".into())), sets);
         loop {
             let now = specs.borrow_and_update().clone();
             let (generation, outcome) = match now.generators.get(&self.key) {
@@ -84,8 +87,8 @@ impl Task {
                 Ok(Outcome::Waiting(_)) => Some(AGAIN),
                 Ok(_) => self.forge.as_ref().map(|_| AGAIN),
             };
-            self.report(generation, outcome, plan::owned_by(&self.key, &now).len())
-                .await;
+            self.publish(generation, outcome, plan::owned_by(&self.key, &now).len());
+            self.report_to_hub().await;
             let again = again.or((!self.is_reported).then_some(AFTER_FAILURE));
             drop(now);
             sleep(PACE).await;
@@ -254,7 +257,7 @@ impl Task {
         })
     }
 
-    async fn report(&mut self, generation: i64, outcome: Result<Outcome, Problem>, sets: usize) {
+    fn publish(&mut self, generation: i64, outcome: Result<Outcome, Problem>, sets: usize) {
         let (reason, message) = match &outcome {
             Ok(Outcome::Done) => (Reason::Generated, counted(sets, "set")),
             Ok(Outcome::Waiting(why)) => (Reason::Pending, why.clone()),
@@ -294,6 +297,9 @@ impl Task {
         self.context
             .status
             .publish_generator(&self.key, Some(self.status.clone()));
+    }
+
+    async fn report_to_hub(&mut self) {
         self.is_reported = match &self.context.location {
             SpecLocation::Hub(hub) if !self.is_reported => {
                 let written = hub

@@ -1,6 +1,6 @@
 //! GitHub and GitLab, as stand-ins: pages, conditional requests, rate limits and comments.
 
-use lockstep_testbed::{HttpServer, eventually, manifest};
+use lockstep_testbed::{Fault, HttpServer, condition, eventually, manifest};
 use serde_json::json;
 
 use super::{
@@ -17,6 +17,20 @@ fn write_secret(fleet: &Fleet, server: &HttpServer) {
     secret["stringData"] =
         json!({"token": TOKEN, "address": server.url(), "repository": "team/shop"});
     fleet.config.write("forge.yaml", manifest::print([&secret]));
+}
+
+#[tokio::test]
+async fn a_generator_shows_before_its_forge_has_answered() {
+    let (fleet, (server, _forge)) = (Fleet::shared(1).await, stand_in::start(false));
+    server.set_fault(Some(Fault::Hang));
+    write_secret(&fleet, &server);
+    let pull_requests = json!({"type": "GitHub", "secretRef": {"name": "forge"}});
+    write_previews(&fleet, &json!({}), &pull_requests).await;
+    let daemon = fleet.start().await;
+
+    let status = wait_for_generator(&daemon, "Pending", 0).await;
+
+    assert_eq!(condition(&status, "Ready")["message"], "it is starting");
 }
 
 #[tokio::test]
