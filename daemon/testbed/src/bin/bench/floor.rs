@@ -101,7 +101,8 @@ impl Watch {
         }
     }
 
-    async fn next(&mut self) -> Value {
+    /// The next event.
+    pub async fn next(&mut self) -> Value {
         loop {
             if let Some(end) = self.buffer.iter().position(|byte| *byte == b'\n') {
                 let line: Vec<_> = self.buffer.drain(..=end).collect();

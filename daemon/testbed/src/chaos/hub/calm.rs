@@ -228,10 +228,9 @@ impl Trial {
 
     /// Searches all that people can read for the secrets.
     async fn read_pages(&mut self) -> Result<(), Violation> {
-        let shop = format!("/sets/{}/shop", self.stage.namespace);
         let leader = self.until("a leader that has listed the sets", async |trial, _| {
             let leader = trial.replicas.leader().await?;
-            (trial.replicas.daemons[leader].get(&shop).await.0 == 200).then_some(leader)
+            (trial.replicas.daemons[leader].get("/api/v1/sets").await.0 == 200).then_some(leader)
         });
         let (leader, namespace) = (leader.await?, &self.stage.namespace);
         let mut pages = [

@@ -36,14 +36,14 @@ pub async fn charts() -> Vec<Row> {
     synced(&daemon, SET, &revision, CLUSTERS).await;
     let (shared_runs, _) = runs(&log);
 
+    let mut others_objects = spoke.floor.watch("default").await;
     let revision = commit_chart(&site, LOOKUP);
     let began = site.hook(&daemon).await;
     eventually("Helm to be busy", async || runs(&log).0 > 10).await;
     let (other, asked) = (site.with_another_repository(), Instant::now());
     commit_chart(&other, PLAIN);
     other.add_set("other", ".", "default").await;
-    let has_objects = async || !spoke.cluster.list("ConfigMap", "default").await.is_empty();
-    eventually("the other set's first object", has_objects).await;
+    others_objects.next().await;
     let other_took = asked.elapsed();
     synced(&daemon, SET, &revision, CLUSTERS).await;
     let whole = ("all 200", began.elapsed());
