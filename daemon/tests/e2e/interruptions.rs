@@ -1,9 +1,14 @@
-//! A sync that is told to stop while one of its writes is under way.
+//! What signals, pauses and new commits do to a sync while one of its writes is under way.
 
-use lockstep_testbed::{Daemon, eventually, manifest};
+use std::time::Duration;
+
+use lockstep_testbed::{Daemon, eventually, manifest, unique};
 use serde_json::{Value, json};
 
-use crate::{harness::Fleet, stall::Stall};
+use crate::{
+    harness::Fleet,
+    stall::{Stall, slow_down},
+};
 
 /// A spec under which the first request about an object is its write.
 pub fn unvalidated(paused: bool) -> Value {
@@ -73,4 +78,62 @@ async fn a_pause_records_the_write_in_flight_and_starts_no_other() {
     daemon.wait_until_ready("shop", &revision).await;
     assert!(reached_second_stage(&fleet).await);
     assert!(writes().named("app").is_empty(), "{:?}", writes());
+}
+
+#[tokio::test]
+async fn commits_that_come_faster_than_a_sync_takes_do_not_keep_every_sync_from_ending() {
+    let fleet = Fleet::shared(1).await;
+    let _webhook = slow_down(&fleet, Duration::from_secs(3)).await;
+    commit_two_stages(&fleet);
+    fleet.write_set("shop", &unvalidated(false));
+    let _daemon = fleet.start().await;
+
+    eventually("a sync to get past its first stage", async || {
+        fleet.write_config_map(&unique("more"), "1").commit("Hurry");
+        reached_second_stage(&fleet).await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_sync_is_finished_although_the_next_commit_does_not_build() {
+    let fleet = Fleet::shared(1).await;
+    let (daemon, stall, _) = start_stalled(&fleet).await;
+
+    fleet
+        .repository
+        .write("app.yaml", "kind: [")
+        .commit("Break it");
+    daemon
+        .wait_for_target("shop", "spoke-0", |it| it["phase"] == "Failed")
+        .await;
+    stall.release();
+
+    eventually("the second stage", async || {
+        reached_second_stage(&fleet).await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_sync_is_finished_although_the_next_commit_has_to_wait() {
+    let fleet = Fleet::shared(1).await;
+    let (daemon, stall, _) = start_stalled(&fleet).await;
+
+    let waits = json!({"dependsOn": [{"name": "missing"}]});
+    fleet.write_set("shop", &manifest::merged(unvalidated(false), &waits));
+    daemon
+        .wait_for_status("shop", |it| it["observedGeneration"] == 2)
+        .await;
+    fleet.write_config_map("app", "2").commit("Change it");
+    daemon
+        .wait_for_target("shop", "spoke-0", |it| it["phase"] == "Held")
+        .await;
+    stall.release();
+
+    eventually("the second stage", async || {
+        reached_second_stage(&fleet).await
+    })
+    .await;
+    assert_eq!(fleet.config_maps(0).await, ["app=1"]);
 }

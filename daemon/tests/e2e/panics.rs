@@ -153,6 +153,7 @@ impl Rig {
             cancel_request: None,
             notes: Vec::new(),
             is_overtaken: false,
+            is_withdrawn: false,
             awaited: None,
             caution: lockstep_model::Caution::default(),
         });

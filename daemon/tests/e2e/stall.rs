@@ -1,8 +1,10 @@
-//! Stops a sync in the middle of a write, with an admission webhook that does not answer.
+//! Holds up a sync in the middle of a write, with an admission webhook.
+
+use std::time::Duration;
 
 use axum::Router;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use lockstep_testbed::{Authority, Cluster, Fault, HttpServer, eventually, manifest};
+use lockstep_testbed::{Authority, Fault, HttpServer, eventually, manifest};
 use serde_json::json;
 
 use crate::harness::Fleet;
@@ -16,7 +18,7 @@ pub struct Stall {
 
 impl Stall {
     pub async fn begin(fleet: &Fleet) -> Self {
-        let webhook = admission_webhook(&fleet.spokes[0].cluster, &fleet.namespace).await;
+        let webhook = admission_webhook(fleet, Router::new()).await;
         webhook.set_fault(Some(Fault::Hang));
         Self {
             earlier: webhook.requests().len(),
@@ -36,9 +38,19 @@ impl Stall {
     }
 }
 
-async fn admission_webhook(cluster: &Cluster, namespace: &str) -> HttpServer {
+/// Makes the creation of each of a test's ConfigMaps on its first spoke take `time`.
+pub async fn slow_down(fleet: &Fleet, time: Duration) -> HttpServer {
+    admission_webhook(
+        fleet,
+        Router::new().fallback(move || tokio::time::sleep(time)),
+    )
+    .await
+}
+
+async fn admission_webhook(fleet: &Fleet, routes: Router) -> HttpServer {
+    let (cluster, namespace) = (&fleet.spokes[0].cluster, &fleet.namespace);
     let authority = Authority::generate();
-    let server = HttpServer::start_tls(Router::new(), &authority);
+    let server = HttpServer::start_tls(routes, &authority);
     let configuration = json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "ValidatingWebhookConfiguration",

@@ -139,6 +139,15 @@ impl ReleaseSpecs {
 }
 
 impl Request {
+    /// Whether it asks for other ingredients than `earlier`, and for nothing else that is new.
+    pub(super) fn follows(&self, earlier: &Self) -> bool {
+        Arc::ptr_eq(&self.specs, &earlier.specs)
+            && matches!(
+                (&self.origin, &earlier.origin),
+                (Origin::Revision(_), Origin::Revision(_))
+            )
+    }
+
     pub(super) async fn build(self, metrics: Metrics) -> SetRelease {
         let (started, _queued) = (Instant::now(), metrics.queued("build"));
         let ReleaseSpecs {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use backon::BackoffBuilder as _;
-use futures::future::OptionFuture;
+use futures::future::{OptionFuture, join};
 use lockstep_api::DataStore;
 use lockstep_decide::targets::{Action, Event, Goal, Interruption, Orders, PendingWork};
 use lockstep_model::{RETRY_DELAYS, Record};
@@ -85,8 +85,7 @@ impl Worker<'_> {
                 }
                 action => {
                     let overdue_at = work.overdue_at().and_then(|at| start.checked_add(at));
-                    Box::pin(self.carry_out(&mut executor, &action, work.orders(), overdue_at))
-                        .await
+                    Box::pin(self.carry_out(&mut executor, &action, &work, overdue_at)).await
                 }
             };
             let Some(event) = event else { return };
@@ -118,12 +117,11 @@ impl Worker<'_> {
         &self,
         executor: &mut Executor<'_>,
         action: &Action<Release>,
-        orders: &Orders<Release>,
+        pending: &PendingWork<Release>,
         overdue_at: Option<Instant>,
     ) -> Option<Event<Release>> {
-        let stop = self.shutdown.child_token();
-        let (cancel, mut inbox) = (stop.child_token(), self.inbox.clone());
-        let data = inbox.borrow().data.clone();
+        let (orders, stop) = (pending.orders(), self.shutdown.child_token());
+        let (cancel, data) = (stop.child_token(), self.inbox.borrow().data.clone());
         let context = ActionContext {
             orders,
             data: &data,
@@ -131,20 +129,23 @@ impl Worker<'_> {
             cancel: &cancel,
             stop: &stop,
         };
+        let cancel_at = async |level, token: &CancellationToken| {
+            let is_reached =
+                |newer: &OrdersWithData| action.interruption(orders, &newer.orders) >= level;
+            drop(self.inbox.clone().wait_for(is_reached).await);
+            token.cancel();
+        };
+        let supersede = async {
+            OptionFuture::from(pending.patience(action).map(sleep)).await;
+            cancel_at(Interruption::Superseded, &cancel).await;
+        };
+        let interruptions = join(cancel_at(Interruption::Stopped, &stop), supersede);
         let mut work = std::pin::pin!(executor.carry_out(action, context));
-        for (level, token) in [
-            (Interruption::Superseded, &cancel),
-            (Interruption::Stopped, &stop),
-        ] {
-            let reached =
-                inbox.wait_for(|newer| action.interruption(orders, &newer.orders) >= level);
-            tokio::select! {
-                biased;
-                () = async { drop(reached.await) } => token.cancel(),
-                event = &mut work => return event,
-            }
+        tokio::select! {
+            biased;
+            _ = interruptions => work.await,
+            event = &mut work => event,
         }
-        work.await
     }
 
     /// What has happened while an action was carried out.

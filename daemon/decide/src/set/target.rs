@@ -177,6 +177,9 @@ impl<R: Release> TargetFacts<R> {
                 .chain(self.decision.notes.clone())
                 .collect(),
             is_overtaken: self.is_overtaken(),
+            is_withdrawn: held
+                .as_ref()
+                .is_some_and(|why| why.reason == Reason::Rejected),
             awaited: self
                 .newest
                 .release()

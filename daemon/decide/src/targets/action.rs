@@ -88,7 +88,6 @@ impl<R: Release> Action<R> {
             }
             _ => !older.goal.is_same_work(&newer.goal),
         };
-        // A later release that has to wait, or does not build, is no reason to leave this one half done.
         let is_next_release = match (self, &older.goal, &newer.goal) {
             (Self::RunPlan(_), ..) => false,
             (_, Goal::Deploy(old), Goal::Deploy(_) | Goal::Stay | Goal::Wait) => {
@@ -96,6 +95,11 @@ impl<R: Release> Action<R> {
             }
             _ => false,
         };
+        // A later release that has to wait, or does not build, is no reason to leave this one half done.
+        let is_left_to_finish = matches!(self, Self::Deploy(_))
+            && newer.goal.release().is_none()
+            && !newer.is_withdrawn
+            && older.policy == newer.policy;
         let is_cancelled =
             newer.cancel_request.is_some() && newer.cancel_request != older.cancel_request;
         let pauses_more = newer
@@ -106,7 +110,9 @@ impl<R: Release> Action<R> {
         if newer.paused || pauses_more || is_cancelled || (is_other_work && !is_next_release) {
             Interruption::Stopped
         // A step may be waiting for the approval.
-        } else if is_other_work || older.policy.approvals != newer.policy.approvals {
+        } else if (is_other_work && !is_left_to_finish)
+            || older.policy.approvals != newer.policy.approvals
+        {
             Interruption::Superseded
         } else {
             Interruption::None

@@ -18,6 +18,9 @@ use super::{
 /// A shadow rests at least so many times as long as its last comparison took.
 const REST_FACTOR: u32 = 20;
 
+/// The first [`PendingWork::patience`].
+const FIRST_PATIENCE: Duration = Duration::from_secs(5);
+
 /// What a target has yet to do.
 #[derive(Debug)]
 pub struct PendingWork<R> {
@@ -32,6 +35,8 @@ pub struct PendingWork<R> {
     cancel_plans: Schedule,
     forget_failures: Schedule,
     goal: Schedule,
+    /// How many tries at a goal have been cut short since one came to its end.
+    cut_short: u8,
     repair: Schedule,
     verify: Schedule,
     compare: Schedule,
@@ -86,6 +91,7 @@ impl<R: Release> PendingWork<R> {
             cancel_plans: Schedule::new(seed),
             forget_failures: Schedule::new(seed),
             goal: Schedule::new(seed),
+            cut_short: 0,
             repair: Schedule::new(seed),
             verify: Schedule::new(seed),
             compare: Schedule::new(seed),
@@ -108,6 +114,13 @@ impl<R: Release> PendingWork<R> {
     pub fn overdue_at(&self) -> Option<Duration> {
         let (_, since) = self.accepted.as_ref()?;
         since.checked_add(self.orders.policy.timeout)
+    }
+
+    /// For how long `action` cannot be superseded. That doubles with each deployment that is cut short,
+    /// or commits that come faster than one takes would keep any from ending.
+    pub fn patience(&self, action: &Action<R>) -> Option<Duration> {
+        let factor = 2_u32.saturating_pow(self.cut_short.checked_sub(1)?.into());
+        matches!(action, Action::Deploy(_)).then(|| FIRST_PATIENCE * factor)
     }
 
     /// Takes in what has happened.
@@ -163,6 +176,10 @@ impl<R: Release> PendingWork<R> {
                 inventory_readable,
             } => {
                 outcome.update(&mut self.goal, now);
+                self.cut_short = match outcome {
+                    ActionOutcome::Interrupted => self.cut_short.saturating_add(1),
+                    ActionOutcome::Done | ActionOutcome::Retry => 0,
+                };
                 self.inventory_readable = inventory_readable.unwrap_or(self.inventory_readable);
             }
             Event::RebuildStarted(digest) => {

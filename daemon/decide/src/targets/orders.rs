@@ -33,6 +33,8 @@ pub struct Orders<R> {
     pub notes: Vec<Note<R>>,
     /// Whether the set has a newer release, which differs here from that of the goal.
     pub is_overtaken: bool,
+    /// Whether a person has rejected the wanted release.
+    pub is_withdrawn: bool,
     /// The wanted release, while the target has to wait for it.
     pub awaited: Option<R>,
     /// What to beware of if the inventory turns out to be lost.

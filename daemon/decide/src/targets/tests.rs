@@ -40,6 +40,7 @@ impl Target {
             cancel_request: None,
             notes: Vec::new(),
             is_overtaken: false,
+            is_withdrawn: false,
             awaited: None,
             caution: Caution::default(),
         };
@@ -105,6 +106,9 @@ impl Target {
         match order {
             "deploy" => orders.goal = Goal::Deploy(argument),
             "stay" => orders.goal = Goal::Stay,
+            "wait" => orders.goal = Goal::Wait,
+            "withdrawn" => orders.is_withdrawn = true,
+            "respec" => Arc::make_mut(&mut orders.policy).timeout *= 2,
             "leave" => {
                 orders.goal = Goal::Leave {
                     removal,
@@ -356,6 +360,23 @@ fn an_unhealthy_release_is_judged_again_when_its_time_is_up() {
 }
 
 #[test]
+fn each_deployment_that_is_cut_short_doubles_the_time_of_the_next_until_one_ends() {
+    use ActionOutcome::{Done, Interrupted};
+    let mut target = Target::restarted();
+    let seconds = [Done, Interrupted, Interrupted, Interrupted, Done].map(|outcome| {
+        let event = Event::GoalTried {
+            outcome,
+            inventory_readable: None,
+        };
+        target.work.fold(event, target.now);
+        assert_eq!(target.work.patience(&Action::Repair), None);
+        let patience = target.work.patience(&Action::Deploy("new"));
+        patience.map(|it| it.as_secs())
+    });
+    assert_eq!(seconds, [None, Some(5), Some(10), Some(20), None]);
+}
+
+#[test]
 fn only_orders_that_make_an_action_pointless_or_forbid_it_cut_it_short() {
     let plan = Action::RunPlan(backup("1"));
     for (action, news, expected) in [
@@ -364,7 +385,19 @@ fn only_orders_that_make_an_action_pointless_or_forbid_it_cut_it_short() {
             "deploy:next",
             Interruption::Superseded,
         ),
-        (&Action::Deploy("new"), "stay", Interruption::Superseded),
+        (&Action::Deploy("new"), "stay", Interruption::None),
+        (&Action::Deploy("new"), "wait", Interruption::None),
+        (
+            &Action::Deploy("new"),
+            "wait respec",
+            Interruption::Superseded,
+        ),
+        (
+            &Action::Deploy("new"),
+            "stay withdrawn",
+            Interruption::Superseded,
+        ),
+        (&Action::Deploy("new"), "leave", Interruption::Stopped),
         (
             &Action::Deploy("new"),
             "stay rejected:new",

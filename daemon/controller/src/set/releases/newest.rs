@@ -25,6 +25,8 @@ pub(in crate::set) struct NewestRelease {
     /// It stands until the answer to a newer request is there.
     built: Option<Arc<SetRelease>>,
     building: Option<BoxFuture<'static, SetRelease>>,
+    /// Whether that build has taken the place of one that had not ended.
+    is_replacement: bool,
     /// Ends when a failed build is worth another try, or the release is outdated.
     rebuild_due: BoxFuture<'static, ()>,
     retry_delays: ExponentialBackoff,
@@ -37,6 +39,7 @@ impl NewestRelease {
             request: Err(None),
             built: None,
             building: None,
+            is_replacement: false,
             rebuild_due: future::pending().boxed(),
             retry_delays: RETRY_DELAYS.build(),
             metrics,
@@ -45,6 +48,9 @@ impl NewestRelease {
 
     /// Says what to build, and returns whether that is news. New specs are: that is free where the
     /// builder has the result, and is another try where a build failed.
+    ///
+    /// A later revision takes the place of one that is being built, but not twice in a row: commits
+    /// that come faster than a build takes would keep any from ending.
     pub(in crate::set) fn request(&mut self, request: Result<Request, Option<Problem>>) -> bool {
         if request == self.request {
             return false;
@@ -54,8 +60,12 @@ impl NewestRelease {
             .built
             .as_ref()
             .is_some_and(|it| request.as_ref() == Ok(&it.request));
-        (self.request, self.building) = (request, None);
-        if !is_answered {
+        let is_later_revision =
+            matches!((&request, &self.request), (Ok(new), Ok(old)) if new.follows(old));
+        self.request = request;
+        if is_answered {
+            (self.building, self.is_replacement) = (None, false);
+        } else if !(is_later_revision && self.is_replacement) {
             self.start_build();
         }
         true
@@ -71,13 +81,17 @@ impl NewestRelease {
             self.rebuild_due = future::pending().boxed();
             self.start_build();
         };
-        self.building = None;
+        (self.building, self.is_replacement) = (None, false);
         self.schedule_rebuild(&release);
+        if self.request.as_ref() != Ok(&release.request) {
+            self.start_build();
+        }
         self.built = Some(release.into());
     }
 
     fn start_build(&mut self) {
         let request = self.request.clone().ok();
+        self.is_replacement = self.building.is_some() && request.is_some();
         self.building = request.map(|it| it.build(self.metrics.clone()).boxed());
     }
 

@@ -92,3 +92,28 @@ async fn a_release_stands_until_the_next_is_built_and_is_held_while_a_wave_needs
     earlier.retain(|_| false);
     assert_eq!(Weak::strong_count(&old), 0);
 }
+
+#[tokio::test]
+async fn a_later_revision_replaces_a_build_but_not_twice_in_a_row() {
+    let (specs, mut newest) = (specs(), NewestRelease::new(Metrics::new()));
+    let requests = ["first", "second", "third", "fourth"].map(|name| request(&specs, name));
+    for request in &requests {
+        newest.request(Ok(request.clone()));
+    }
+    for (expected, is_more_to_come) in [(&requests[1], true), (&requests[3], false)] {
+        newest.built().await;
+        assert_eq!(&newest.get().unwrap().request, expected);
+        assert_eq!(newest.is_building(), is_more_to_come);
+    }
+}
+
+#[tokio::test]
+async fn new_specs_replace_any_build() {
+    let mut newest = NewestRelease::new(Metrics::new());
+    let requests = [specs(), specs(), specs()].map(|specs| request(&specs, "app"));
+    for request in &requests {
+        newest.request(Ok(request.clone()));
+    }
+    newest.built().await;
+    assert_eq!(newest.get().unwrap().request, requests[2]);
+}
