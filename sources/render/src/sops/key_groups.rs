@@ -43,7 +43,7 @@ pub(super) fn data_key(section: &Value, keys: &Keys) -> Result<[u8; 32]> {
         shamir::combine(&shares)
     };
     let key = key.and_then(|it| it.try_into().ok());
-    key.ok_or_else(|| refuse("the file's data key is not one of 32 bytes"))
+    key.ok_or_else(|| refuse("the file's master keys do not give a data key of 32 bytes"))
 }
 
 /// What is known of the groups that could not be opened.

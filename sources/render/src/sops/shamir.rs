@@ -2,13 +2,24 @@
 //!
 //! The crates for this use another field than SOPS does, or bring elliptic curves along.
 
+use std::collections::BTreeSet;
+
 /// The secret of these shares. Each holds one value for every byte of it, and last its position.
-pub(super) fn combine(shares: &[Vec<u8>]) -> Option<Vec<u8>> {
+///
+/// No two may have the same position. So there are at most 256, which bounds the work.
+pub fn combine(shares: &[Vec<u8>]) -> Option<Vec<u8>> {
     let points: Vec<_> = shares
         .iter()
         .map(|it| it.split_last())
         .collect::<Option<_>>()?;
     let mut secret = vec![0; points.first()?.1.len()];
+    let mut positions = BTreeSet::new();
+    let fits = |(position, values): &(&u8, &[u8])| {
+        positions.insert(**position) && values.len() == secret.len()
+    };
+    if !points.iter().all(fits) {
+        return None;
+    }
     for (index, (position, values)) in points.iter().enumerate() {
         // Lagrange's weight of this point at zero. In this field, to subtract is to XOR.
         let others = points
@@ -35,4 +46,16 @@ fn product(left: u8, right: u8) -> u8 {
 /// Every element but zero is 1 in its 255th power.
 fn inverse(value: u8) -> u8 {
     (0..254).fold(1, |power, _| product(power, value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_of_one_secret_have_one_length_and_positions_of_their_own() {
+        assert_eq!(combine(&[vec![7, 1], vec![7, 2]]), Some(vec![7]));
+        assert_eq!(combine(&[vec![7, 1], vec![7, 7, 2]]), None);
+        assert_eq!(combine(&[vec![7, 1], vec![7, 1]]), None);
+    }
 }
