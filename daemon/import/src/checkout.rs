@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use lockstep_fetch::{Snapshot, WorkingCopy};
+use lockstep_fetch::{Snapshot, WorkingCopy, without_login};
 use serde_json::{Value, json};
 
 /// The folder that `--root` names.
@@ -66,20 +66,6 @@ impl Checkout {
             .map(|it| repository(it))
             .chain(own)
             .collect()
-    }
-}
-
-/// A URL as it may be printed.
-pub(crate) fn without_login(text: &str) -> String {
-    let Ok(mut url) = url::Url::parse(text) else {
-        return text.to_owned();
-    };
-    let has_login = url.password().is_some()
-        || (url.scheme().starts_with("http") && !url.username().is_empty());
-    if has_login && url.set_password(None).and(url.set_username("")).is_ok() {
-        url.into()
-    } else {
-        text.to_owned()
     }
 }
 

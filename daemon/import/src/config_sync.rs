@@ -1,10 +1,10 @@
 //! Config Sync's RootSync and RepoSync, with its defaults.
 
 use lockstep_api::Tool;
+use lockstep_fetch::without_login;
 
 use crate::{
     catalog::Catalog,
-    checkout::without_login,
     document::Id,
     draft::{Draft, Drafts, data_from, reference},
     fields::Fields,

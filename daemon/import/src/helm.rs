@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
+use lockstep_fetch::without_login;
 use lockstep_release::HelmRelease;
 use lockstep_render::Secrets;
 use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::{
-    checkout::without_login,
     document::Id,
     draft::{Draft, reference},
     note::Note,

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use lockstep_fetch::{
-    Entry, Fetcher, GitRef, OciRef, OciUrl, Reason, Request, Source, TagRange, Tree,
+    Entry, Fetcher, GitRef, OciRef, OciUrl, Reason, Request, Source, TagRange, Tree, without_login,
 };
 use lockstep_version::parse;
 use tokio::runtime::Handle;
@@ -183,18 +183,6 @@ impl Upstreams {
         let name = name.or(snapshot.version.as_deref()).unwrap_or_default();
         Ok((name.to_owned(), snapshot.revision.to_string(), files))
     }
-}
-
-/// The user of an `https` URL can be a token, and a Kptfile is published.
-fn without_login(url: &str) -> String {
-    let Some((scheme @ ("http" | "https"), rest)) = url.split_once("://") else {
-        return url.to_owned();
-    };
-    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    format!(
-        "{scheme}://{}{path}",
-        authority.rsplit('@').next().unwrap_or_default()
-    )
 }
 
 fn highest(prefix: &str, least: &str) -> Option<Pick<'static>> {

@@ -45,7 +45,7 @@ pub use crate::{
     poll::{PollStats, SourceState, Subscription},
     request::{
         Bucket, ChartUrl, CommitId, Credentials, Digest, FileUrl, GitRef, GitUrl, OciRef, OciTag,
-        OciUrl, RepositoryId, Request, Source, redact_url,
+        OciUrl, RepositoryId, Request, Source, redact_url, without_login,
     },
     signature::{Signer, TrustedKeys},
     snapshot::{Commit, CommitLog, Revision, Snapshot},

@@ -1,10 +1,11 @@
 //! An Application's sources.
 
+use lockstep_fetch::without_login;
 use serde_json::{Value, json};
 
 use super::{Argo, helm, variables};
 use crate::{
-    checkout::{repository, without_login},
+    checkout::repository,
     document::Document,
     draft::{Draft, reference, tidy_path},
     fields::Fields,

@@ -1,10 +1,10 @@
 //! Flux's sources, as a set's `source`.
 
+use lockstep_fetch::without_login;
 use serde_json::{Value, json};
 
 use super::{Flux, artifact};
 use crate::{
-    checkout::without_login,
     document::{Id, items},
     draft::{Draft, reference, tidy_path},
     fields::Fields,

@@ -13,7 +13,7 @@ pub use self::{
     bucket::Bucket,
     credentials::Credentials,
     reference::{CommitId, Digest, GitRef, OciRef, OciTag},
-    url::{ChartUrl, FileUrl, GitUrl, OciUrl, redact_url},
+    url::{ChartUrl, FileUrl, GitUrl, OciUrl, redact_url, without_login},
 };
 pub(crate) use self::{
     bucket::Service,

@@ -33,6 +33,20 @@ pub fn redact_url(text: &str) -> Cow<'_, str> {
     format!("{scheme}{hidden_login}{rest}{hidden_query}").into()
 }
 
+/// A URL as it may be written to a file that is published. The user of an `https` URL can be a token.
+pub fn without_login(text: &str) -> String {
+    let Ok(mut url) = Url::parse(text) else {
+        return text.to_owned();
+    };
+    let has_login = url.password().is_some()
+        || (url.scheme().starts_with("http") && !url.username().is_empty());
+    if has_login && url.set_password(None).and(url.set_username("")).is_ok() {
+        url.into()
+    } else {
+        text.to_owned()
+    }
+}
+
 fn invalid(text: &str, why: impl fmt::Display) -> Error {
     Reason::InvalidSource.because(format!("invalid URL {:?}: {why}", redact_url(text)))
 }
@@ -187,6 +201,18 @@ mod tests {
         ] {
             assert_eq!(text.parse::<GitUrl>().unwrap().to_string(), text);
             assert_eq!(redact_url(text), text);
+            assert_eq!(without_login(text), text);
+        }
+    }
+
+    #[test]
+    fn a_login_is_left_out_wherever_a_fetch_would_find_it() {
+        for text in [
+            "https://s3cret@example.com/shop.git",
+            "https://me:a@s3cret@example.com/shop.git",
+            "https:///s3cret@example.com/shop.git",
+        ] {
+            assert_eq!(without_login(text), "https://example.com/shop.git");
         }
     }
 
