@@ -47,7 +47,7 @@ lint-scripts: tools
 
 fuzz: SECONDS := 60
 fuzz: TARGETS := yaml kustomize versions inventory variables rewrite specs import addresses substitution files chart helm_release kubeconfig package \
-  checks field_paths helm_output merge services
+  checks field_paths helm_output merge services old_names sealed shares
 fuzz:
 	CARGO="$(CARGO)" daemon/fuzz/run $(SECONDS) $(TARGETS)
 

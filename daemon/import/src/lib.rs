@@ -32,3 +32,9 @@ pub use note::Note;
 pub use old_name::OldName;
 pub use output::{Import, Imported, Rewrite};
 pub use predecessor::{Predecessor, trackers};
+
+/// The fuzzer's way to what otherwise only a cluster can feed.
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing {
+    pub use crate::predecessor::inventory::listed_in;
+}

@@ -36,8 +36,6 @@ pub use destination::{
     Capabilities, ClusterState, Destination, Lookup, Question, ReleaseName, Revision,
 };
 pub use error::{Error, Origin, Reason, Result};
-#[cfg(feature = "fuzzing")]
-pub use helm::fuzzing;
 pub use helm::{Values, merge as merge_values, parse_value, parse_values, set_value};
 pub use host::{BuildContext, Remote};
 pub use kpt::{Edited, edit_package};
@@ -49,3 +47,12 @@ pub use secrets::Secrets;
 pub use sops::{KeyService, Keys, decrypt_file};
 pub use spec::{CommonMetadata, Conventions, HelmSpec, JsonnetSpec, Spec};
 pub use tree::{ContentId, Entry, InvalidPath, MemoryTree, Tree, TreePath};
+
+/// The fuzzer's way to what otherwise only Helm or a master key can feed.
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing {
+    pub use crate::{
+        helm::fuzzing::{lookup_at, read_helm_output},
+        sops::shamir::combine,
+    };
+}

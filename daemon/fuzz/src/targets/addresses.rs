@@ -2,7 +2,10 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use lockstep_fetch::{Bucket, ChartUrl, Error, FileUrl, GitUrl, OciUrl, redact_url};
+use lockstep_fetch::{
+    Bucket, ChartUrl, CommitId, Error, FileUrl, GitUrl, OciRef, OciUrl, redact_url, without_login,
+};
+use url::Url;
 
 use crate::Target;
 
@@ -45,6 +48,19 @@ fn check(input: &[u8]) {
     if is_login && !text.starts_with("file:") && text.matches("hunter22").count() == 1 {
         assert!(!shown.concat().contains("hunter22"), "{shown:?}");
     }
+    if let Ok(url) = text.parse::<GitUrl>() {
+        let published = without_login(text);
+        assert_eq!(self::shown::<GitUrl>(&published), url.to_string());
+        let over_http = Url::parse(&published)
+            .ok()
+            .filter(|it| it.scheme().starts_with("http"));
+        assert!(
+            over_http.is_none_or(|it| !it.authority().contains('@')),
+            "{published}"
+        );
+    }
+    let revision = text.rsplit('@').next().unwrap_or_default();
+    drop((revision.parse::<OciRef>(), revision.parse::<CommitId>()));
 }
 
 fn shown<T: FromStr<Err = Error> + Display>(text: &str) -> String {

@@ -12,9 +12,12 @@ mod inventory;
 mod kubeconfig;
 mod kustomize;
 mod merge;
+mod old_names;
 mod package;
 mod rewrite;
+mod sealed;
 mod services;
+mod shares;
 mod specs;
 mod substitution;
 mod variables;
@@ -24,7 +27,7 @@ mod yaml;
 use crate::Target;
 
 /// Every target.
-pub const TARGETS: [&Target; 20] = [
+pub const TARGETS: [&Target; 23] = [
     &yaml::TARGET,
     &kustomize::TARGET,
     &versions::TARGET,
@@ -45,4 +48,7 @@ pub const TARGETS: [&Target; 20] = [
     &helm_output::TARGET,
     &merge::TARGET,
     &services::TARGET,
+    &old_names::TARGET,
+    &sealed::TARGET,
+    &shares::TARGET,
 ];

@@ -65,7 +65,7 @@ impl Predecessor {
 }
 
 /// The objects in the status of a Kustomization or an Application.
-pub(super) fn listed_in(object: &Value) -> Vec<ObjectKey> {
+pub fn listed_in(object: &Value) -> Vec<ObjectKey> {
     let of_flux = items(&object["status"]["inventory"]["entries"])
         .iter()
         .filter_map(|entry| {

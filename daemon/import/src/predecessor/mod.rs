@@ -1,6 +1,6 @@
 //! The objects whose place a set takes, and how their tools are made to let go without deleting.
 
-mod inventory;
+pub(crate) mod inventory;
 mod parents;
 
 use std::time::Duration;

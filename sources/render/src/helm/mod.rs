@@ -10,7 +10,7 @@ mod command;
 mod defaults;
 mod dependencies;
 #[cfg(feature = "fuzzing")]
-pub mod fuzzing;
+pub(crate) mod fuzzing;
 mod helmignore;
 mod on_cluster;
 mod output;

@@ -4,7 +4,7 @@ mod cipher;
 mod flat;
 mod key_groups;
 mod keys;
-mod shamir;
+pub(crate) mod shamir;
 mod tree;
 
 use std::path::Path;
