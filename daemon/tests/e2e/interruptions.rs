@@ -137,3 +137,24 @@ async fn a_sync_is_finished_although_the_next_commit_has_to_wait() {
     .await;
     assert_eq!(fleet.config_maps(0).await, ["app=1"]);
 }
+
+#[tokio::test]
+async fn a_pin_stops_a_sync_even_if_the_pinned_release_cannot_be_built() {
+    let fleet = Fleet::shared(1).await;
+    let (daemon, stall, _) = start_stalled(&fleet).await;
+    let (spoke, audit) = (&fleet.spokes[0], fleet.spokes[0].cluster.audit());
+
+    let pin = json!({"pinnedRelease": "0123456789ab"});
+    fleet.write_set("shop", &manifest::merged(unvalidated(false), &pin));
+    daemon
+        .wait_for_target("shop", "spoke-0", |it| it["phase"] == "Failed")
+        .await;
+    stall.release();
+
+    let writes = || audit.requests().by_user(spoke.account.user()).writes();
+    eventually("the inventory to be saved", async || {
+        !writes().resource("secrets").is_empty()
+    })
+    .await;
+    assert!(!reached_second_stage(&fleet).await);
+}

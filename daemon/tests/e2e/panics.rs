@@ -153,7 +153,8 @@ impl Rig {
             cancel_request: None,
             notes: Vec::new(),
             is_overtaken: false,
-            is_withdrawn: false,
+            lacks_place: false,
+            recalls: Vec::new(),
             awaited: None,
             caution: lockstep_model::Caution::default(),
         });

@@ -139,13 +139,13 @@ impl ReleaseSpecs {
 }
 
 impl Request {
-    /// Whether it asks for other ingredients than `earlier`, and for nothing else that is new.
+    /// Whether it asks for the same objects as `earlier` would give with its ingredients.
     pub(super) fn follows(&self, earlier: &Self) -> bool {
-        Arc::ptr_eq(&self.specs, &earlier.specs)
-            && matches!(
-                (&self.origin, &earlier.origin),
-                (Origin::Revision(_), Origin::Revision(_))
-            )
+        let mut clusters = self.specs.clusters.keys();
+        matches!(
+            (&self.origin, &earlier.origin),
+            (Origin::Revision(_), Origin::Revision(_))
+        ) && clusters.all(|cluster| self.specs.agree_on(&earlier.specs, cluster))
     }
 
     pub(super) async fn build(self, metrics: Metrics) -> SetRelease {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use backon::BackoffBuilder as _;
-use futures::future::{OptionFuture, join};
+use futures::future::{OptionFuture, join3};
 use lockstep_api::DataStore;
 use lockstep_decide::targets::{Action, Event, Goal, Interruption, Orders, PendingWork};
 use lockstep_model::{RETRY_DELAYS, Record};
@@ -135,11 +135,15 @@ impl Worker<'_> {
             drop(self.inbox.clone().wait_for(is_reached).await);
             token.cancel();
         };
-        let supersede = async {
+        let overtake = async {
             OptionFuture::from(pending.patience(action).map(sleep)).await;
-            cancel_at(Interruption::Superseded, &cancel).await;
+            cancel_at(Interruption::Overtaken, &cancel).await;
         };
-        let interruptions = join(cancel_at(Interruption::Stopped, &stop), supersede);
+        let interruptions = join3(
+            cancel_at(Interruption::Stopped, &stop),
+            cancel_at(Interruption::Superseded, &cancel),
+            overtake,
+        );
         let mut work = std::pin::pin!(executor.carry_out(action, context));
         tokio::select! {
             biased;

@@ -177,9 +177,14 @@ impl<R: Release> TargetFacts<R> {
                 .chain(self.decision.notes.clone())
                 .collect(),
             is_overtaken: self.is_overtaken(),
-            is_withdrawn: held
+            lacks_place: held
                 .as_ref()
-                .is_some_and(|why| why.reason == Reason::Rejected),
+                .is_some_and(|why| why.reason == Reason::MaxParallel),
+            recalls: [
+                set.spec.pinned_release.as_slice(),
+                &set.spec.rejected_releases,
+            ]
+            .concat(),
             awaited: self
                 .newest
                 .release()

@@ -62,6 +62,8 @@ pub enum Action<R> {
 pub enum Interruption {
     /// It goes on.
     None,
+    /// Like the next, once its [patience](super::PendingWork::patience) is over.
+    Overtaken,
     /// It ends, unless a plan's Job is at work.
     Superseded,
     /// It ends.
@@ -98,8 +100,8 @@ impl<R: Release> Action<R> {
         // A later release that has to wait, or does not build, is no reason to leave this one half done.
         let is_left_to_finish = matches!(self, Self::Deploy(_))
             && newer.goal.release().is_none()
-            && !newer.is_withdrawn
             && older.policy == newer.policy;
+        let is_urgent = newer.lacks_place || older.recalls != newer.recalls;
         let is_cancelled =
             newer.cancel_request.is_some() && newer.cancel_request != older.cancel_request;
         let pauses_more = newer
@@ -110,10 +112,10 @@ impl<R: Release> Action<R> {
         if newer.paused || pauses_more || is_cancelled || (is_other_work && !is_next_release) {
             Interruption::Stopped
         // A step may be waiting for the approval.
-        } else if (is_other_work && !is_left_to_finish)
-            || older.policy.approvals != newer.policy.approvals
-        {
+        } else if (is_other_work && is_urgent) || older.policy.approvals != newer.policy.approvals {
             Interruption::Superseded
+        } else if is_other_work && !is_left_to_finish {
+            Interruption::Overtaken
         } else {
             Interruption::None
         }

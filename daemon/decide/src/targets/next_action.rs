@@ -116,7 +116,7 @@ impl<R: Release> PendingWork<R> {
         since.checked_add(self.orders.policy.timeout)
     }
 
-    /// For how long `action` cannot be superseded. That doubles with each deployment that is cut short,
+    /// For how long `action` cannot be overtaken. That doubles with each deployment that is cut short,
     /// or commits that come faster than one takes would keep any from ending.
     pub fn patience(&self, action: &Action<R>) -> Option<Duration> {
         let factor = 2_u32.saturating_pow(self.cut_short.checked_sub(1)?.into());

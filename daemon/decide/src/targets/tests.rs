@@ -40,7 +40,8 @@ impl Target {
             cancel_request: None,
             notes: Vec::new(),
             is_overtaken: false,
-            is_withdrawn: false,
+            lacks_place: false,
+            recalls: Vec::new(),
             awaited: None,
             caution: Caution::default(),
         };
@@ -107,7 +108,8 @@ impl Target {
             "deploy" => orders.goal = Goal::Deploy(argument),
             "stay" => orders.goal = Goal::Stay,
             "wait" => orders.goal = Goal::Wait,
-            "withdrawn" => orders.is_withdrawn = true,
+            "recall" => orders.recalls.push("new".parse().unwrap()),
+            "crowded" => orders.lacks_place = true,
             "respec" => Arc::make_mut(&mut orders.policy).timeout *= 2,
             "leave" => {
                 orders.goal = Goal::Leave {
@@ -383,18 +385,34 @@ fn only_orders_that_make_an_action_pointless_or_forbid_it_cut_it_short() {
         (
             &Action::Deploy("new"),
             "deploy:next",
-            Interruption::Superseded,
+            Interruption::Overtaken,
         ),
         (&Action::Deploy("new"), "stay", Interruption::None),
         (&Action::Deploy("new"), "wait", Interruption::None),
         (
             &Action::Deploy("new"),
             "wait respec",
+            Interruption::Overtaken,
+        ),
+        (
+            &Action::Deploy("new"),
+            "stay recall",
             Interruption::Superseded,
         ),
         (
             &Action::Deploy("new"),
-            "stay withdrawn",
+            "wait recall",
+            Interruption::Superseded,
+        ),
+        (
+            &Action::Deploy("new"),
+            "deploy:old recall",
+            Interruption::Superseded,
+        ),
+        (&Action::Deploy("new"), "recall", Interruption::None),
+        (
+            &Action::Deploy("new"),
+            "stay crowded",
             Interruption::Superseded,
         ),
         (&Action::Deploy("new"), "leave", Interruption::Stopped),

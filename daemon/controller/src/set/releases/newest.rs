@@ -60,12 +60,12 @@ impl NewestRelease {
             .built
             .as_ref()
             .is_some_and(|it| request.as_ref() == Ok(&it.request));
-        let is_later_revision =
-            matches!((&request, &self.request), (Ok(new), Ok(old)) if new.follows(old));
+        let lets_build_end = self.is_replacement
+            && matches!((&request, &self.request), (Ok(new), Ok(old)) if new.follows(old));
         self.request = request;
         if is_answered {
             (self.building, self.is_replacement) = (None, false);
-        } else if !(is_later_revision && self.is_replacement) {
+        } else if !lets_build_end {
             self.start_build();
         }
         true

@@ -21,7 +21,7 @@ fn cluster() -> NamespacedName {
 }
 
 /// The specs of a set with one cluster, which plain manifests never ask anything.
-fn specs() -> Arc<ReleaseSpecs> {
+fn specs(namespace: &str) -> Arc<ReleaseSpecs> {
     let source = json!({"type": "Directory", "directory": {"path": "unused"}});
     let spec = json!({"source": source, "clusters": {"selector": {}}});
     let set = json!({"apiVersion": API_VERSION, "kind": "RootSyncSet", "metadata": {"name": "shop"}, "spec": spec});
@@ -42,7 +42,7 @@ fn specs() -> Arc<ReleaseSpecs> {
     let spec = BuildSpec::standalone(
         "shop",
         Build::default(),
-        "shop",
+        namespace,
         ClusterVariables::default(),
     );
     Arc::new(ReleaseSpecs {
@@ -69,7 +69,7 @@ fn request(specs: &Arc<ReleaseSpecs>, name: &str) -> Request {
 #[tokio::test]
 async fn a_release_stands_until_the_next_is_built_and_is_held_while_a_wave_needs_it() {
     let (specs, mut newest, mut earlier) = (
-        specs(),
+        specs("shop"),
         NewestRelease::new(Metrics::new()),
         EarlierReleases::default(),
     );
@@ -95,8 +95,8 @@ async fn a_release_stands_until_the_next_is_built_and_is_held_while_a_wave_needs
 
 #[tokio::test]
 async fn a_later_revision_replaces_a_build_but_not_twice_in_a_row() {
-    let (specs, mut newest) = (specs(), NewestRelease::new(Metrics::new()));
-    let requests = ["first", "second", "third", "fourth"].map(|name| request(&specs, name));
+    let mut newest = NewestRelease::new(Metrics::new());
+    let requests = ["first", "second", "third", "fourth"].map(|name| request(&specs("shop"), name));
     for request in &requests {
         newest.request(Ok(request.clone()));
     }
@@ -108,9 +108,9 @@ async fn a_later_revision_replaces_a_build_but_not_twice_in_a_row() {
 }
 
 #[tokio::test]
-async fn new_specs_replace_any_build() {
+async fn specs_that_give_other_objects_replace_any_build() {
     let mut newest = NewestRelease::new(Metrics::new());
-    let requests = [specs(), specs(), specs()].map(|specs| request(&specs, "app"));
+    let requests = ["a", "b", "c"].map(|namespace| request(&specs(namespace), "app"));
     for request in &requests {
         newest.request(Ok(request.clone()));
     }
