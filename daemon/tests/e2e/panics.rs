@@ -153,7 +153,7 @@ impl Rig {
             cancel_request: None,
             notes: Vec::new(),
             is_overtaken: false,
-            lacks_place: false,
+            held: None,
             recalls: Vec::new(),
             awaited: None,
             caution: lockstep_model::Caution::default(),

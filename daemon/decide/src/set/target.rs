@@ -177,9 +177,7 @@ impl<R: Release> TargetFacts<R> {
                 .chain(self.decision.notes.clone())
                 .collect(),
             is_overtaken: self.is_overtaken(),
-            lacks_place: held
-                .as_ref()
-                .is_some_and(|why| why.reason == Reason::MaxParallel),
+            held: held.as_ref().map(|why| why.reason),
             recalls: [
                 set.spec.pinned_release.as_slice(),
                 &set.spec.rejected_releases,

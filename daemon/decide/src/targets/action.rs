@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use lockstep_api::PlanExecution;
+use lockstep_api::{PlanExecution, Reason};
 use lockstep_model::{ReleaseInfo, RemovalMode};
 
 use super::{
@@ -101,7 +101,7 @@ impl<R: Release> Action<R> {
         let is_left_to_finish = matches!(self, Self::Deploy(_))
             && newer.goal.release().is_none()
             && older.policy == newer.policy;
-        let is_urgent = newer.lacks_place || older.recalls != newer.recalls;
+        let is_urgent = newer.held == Some(Reason::MaxParallel) || older.recalls != newer.recalls;
         let is_cancelled =
             newer.cancel_request.is_some() && newer.cancel_request != older.cancel_request;
         let pauses_more = newer

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use lockstep_api::{NamespacedName, Plan, PlanExecution, TargetCluster, Text};
+use lockstep_api::{NamespacedName, Plan, PlanExecution, Reason, TargetCluster, Text};
 use lockstep_model::{Caution, Policy, Rejection, ReleaseInfo, RemovalMode};
 
 use super::{note::Note, release::Release};
@@ -33,8 +33,8 @@ pub struct Orders<R> {
     pub notes: Vec<Note<R>>,
     /// Whether the set has a newer release, which differs here from that of the goal.
     pub is_overtaken: bool,
-    /// Whether other clusters have all the places that `maxParallel` allows.
-    pub lacks_place: bool,
+    /// Why the goal is not the wanted release.
+    pub held: Option<Reason>,
     /// The release that a person has pinned, and those that people have rejected.
     pub recalls: Vec<Text>,
     /// The wanted release, while the target has to wait for it.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use lockstep_api::PlanExecution;
+use lockstep_api::{PlanExecution, Reason};
 use lockstep_model::{
     Caution, PlanRun, PlanTrigger, Record, ReleaseInfo, ReleaseOutcome, RemovalMode,
 };
@@ -40,7 +40,7 @@ impl Target {
             cancel_request: None,
             notes: Vec::new(),
             is_overtaken: false,
-            lacks_place: false,
+            held: None,
             recalls: Vec::new(),
             awaited: None,
             caution: Caution::default(),
@@ -109,7 +109,7 @@ impl Target {
             "stay" => orders.goal = Goal::Stay,
             "wait" => orders.goal = Goal::Wait,
             "recall" => orders.recalls.push("new".parse().unwrap()),
-            "crowded" => orders.lacks_place = true,
+            "crowded" => orders.held = Some(Reason::MaxParallel),
             "respec" => Arc::make_mut(&mut orders.policy).timeout *= 2,
             "leave" => {
                 orders.goal = Goal::Leave {
