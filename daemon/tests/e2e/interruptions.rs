@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lockstep_testbed::{Daemon, eventually, manifest, unique};
+use lockstep_testbed::{Audit, Daemon, eventually, manifest, unique};
 use serde_json::{Value, json};
 
 use crate::{
@@ -41,6 +41,29 @@ async fn start_stalled(fleet: &Fleet) -> (Daemon, Stall, String) {
     (daemon, stall, revision)
 }
 
+/// Gives a stalled set this spec, lets its write go on once it is in `phase`, and waits for the sync
+/// to end. The audit log begins before all that.
+async fn stop_with(
+    fleet: &Fleet,
+    daemon: &Daemon,
+    stall: &Stall,
+    spec: &Value,
+    phase: &str,
+) -> Audit {
+    let (spoke, audit) = (&fleet.spokes[0], fleet.spokes[0].cluster.audit());
+    fleet.write_set("shop", spec);
+    daemon
+        .wait_for_target("shop", "spoke-0", |it| it["phase"] == phase)
+        .await;
+    stall.release();
+    eventually("the inventory to be saved", async || {
+        let writes = audit.requests().by_user(spoke.account.user()).writes();
+        !writes.resource("secrets").is_empty()
+    })
+    .await;
+    audit
+}
+
 #[tokio::test]
 async fn sigterm_lets_a_write_in_flight_finish() {
     let fleet = Fleet::shared(1).await;
@@ -58,25 +81,20 @@ async fn sigterm_lets_a_write_in_flight_finish() {
 async fn a_pause_records_the_write_in_flight_and_starts_no_other() {
     let fleet = Fleet::shared(1).await;
     let (daemon, stall, revision) = start_stalled(&fleet).await;
-    let (spoke, audit) = (&fleet.spokes[0], fleet.spokes[0].cluster.audit());
 
-    fleet.write_set("shop", &unvalidated(true));
-    daemon
-        .wait_for_target("shop", "spoke-0", |it| it["phase"] == "Paused")
-        .await;
-    stall.release();
-
-    let writes = || audit.requests().by_user(spoke.account.user()).writes();
-    eventually("the inventory to be saved", async || {
-        !writes().resource("secrets").is_empty()
-    })
-    .await;
+    let audit = stop_with(&fleet, &daemon, &stall, &unvalidated(true), "Paused").await;
     assert_eq!(fleet.config_maps(0).await, ["app=1"]);
     assert!(!reached_second_stage(&fleet).await);
 
     fleet.write_set("shop", &unvalidated(false));
     daemon.wait_until_ready("shop", &revision).await;
     assert!(reached_second_stage(&fleet).await);
+    let writes = || {
+        audit
+            .requests()
+            .by_user(fleet.spokes[0].account.user())
+            .writes()
+    };
     assert!(writes().named("app").is_empty(), "{:?}", writes());
 }
 
@@ -142,19 +160,9 @@ async fn a_sync_is_finished_although_the_next_commit_has_to_wait() {
 async fn a_pin_stops_a_sync_even_if_the_pinned_release_cannot_be_built() {
     let fleet = Fleet::shared(1).await;
     let (daemon, stall, _) = start_stalled(&fleet).await;
-    let (spoke, audit) = (&fleet.spokes[0], fleet.spokes[0].cluster.audit());
 
     let pin = json!({"pinnedRelease": "0123456789ab"});
-    fleet.write_set("shop", &manifest::merged(unvalidated(false), &pin));
-    daemon
-        .wait_for_target("shop", "spoke-0", |it| it["phase"] == "Failed")
-        .await;
-    stall.release();
-
-    let writes = || audit.requests().by_user(spoke.account.user()).writes();
-    eventually("the inventory to be saved", async || {
-        !writes().resource("secrets").is_empty()
-    })
-    .await;
+    let pinned = manifest::merged(unvalidated(false), &pin);
+    stop_with(&fleet, &daemon, &stall, &pinned, "Failed").await;
     assert!(!reached_second_stage(&fleet).await);
 }

@@ -380,51 +380,23 @@ fn each_deployment_that_is_cut_short_doubles_the_time_of_the_next_until_one_ends
 
 #[test]
 fn only_orders_that_make_an_action_pointless_or_forbid_it_cut_it_short() {
-    let plan = Action::RunPlan(backup("1"));
+    let (deploy, plan) = (Action::Deploy("new"), Action::RunPlan(backup("1")));
     for (action, news, expected) in [
-        (
-            &Action::Deploy("new"),
-            "deploy:next",
-            Interruption::Overtaken,
-        ),
-        (&Action::Deploy("new"), "stay", Interruption::None),
-        (&Action::Deploy("new"), "wait", Interruption::None),
-        (
-            &Action::Deploy("new"),
-            "wait respec",
-            Interruption::Overtaken,
-        ),
-        (
-            &Action::Deploy("new"),
-            "stay recall",
-            Interruption::Superseded,
-        ),
-        (
-            &Action::Deploy("new"),
-            "wait recall",
-            Interruption::Superseded,
-        ),
-        (
-            &Action::Deploy("new"),
-            "deploy:old recall",
-            Interruption::Superseded,
-        ),
-        (&Action::Deploy("new"), "recall", Interruption::None),
-        (
-            &Action::Deploy("new"),
-            "stay crowded",
-            Interruption::Superseded,
-        ),
-        (&Action::Deploy("new"), "leave", Interruption::Stopped),
-        (
-            &Action::Deploy("new"),
-            "stay rejected:new",
-            Interruption::Stopped,
-        ),
-        (&Action::Deploy("new"), "pause", Interruption::Stopped),
-        (&Action::Deploy("new"), "cancel:1", Interruption::Stopped),
-        (&Action::Deploy("new"), "sync:1", Interruption::None),
-        (&Action::Deploy("new"), "trigger:2", Interruption::None),
+        (&deploy, "deploy:next", Interruption::Overtaken),
+        (&deploy, "stay", Interruption::None),
+        (&deploy, "wait", Interruption::None),
+        (&deploy, "wait respec", Interruption::Overtaken),
+        (&deploy, "stay recall", Interruption::Superseded),
+        (&deploy, "wait recall", Interruption::Superseded),
+        (&deploy, "deploy:old recall", Interruption::Superseded),
+        (&deploy, "recall", Interruption::None),
+        (&deploy, "stay crowded", Interruption::Superseded),
+        (&deploy, "leave", Interruption::Stopped),
+        (&deploy, "stay rejected:new", Interruption::Stopped),
+        (&deploy, "pause", Interruption::Stopped),
+        (&deploy, "cancel:1", Interruption::Stopped),
+        (&deploy, "sync:1", Interruption::None),
+        (&deploy, "trigger:2", Interruption::None),
         (&plan, "deploy:next", Interruption::None),
         (&plan, "trigger:1", Interruption::None),
         (&plan, "trigger:2", Interruption::Stopped),
